@@ -13,14 +13,14 @@ type tmaFeed struct {
 	nextKeys, nextValues *tile.Cursor
 }
 
-func (f *tmaFeed) ring(offset, stages int) tile.Ring {
-	return tile.Ring{Barriers: f.shared(offset), Stages: stages}
+func (f *tmaFeed) ring(offset, stages int, byLane bool) tile.Ring {
+	return tile.Ring{Barriers: f.shared(offset), Stages: stages, ByLane: byLane}
 }
 
-func (f *tmaFeed) qRing() tile.Ring    { return f.ring(f.at.qRing, f.QStages) }
-func (f *tmaFeed) kRing() tile.Ring    { return f.ring(f.at.kRing, f.Stages) }
-func (f *tmaFeed) vRing() tile.Ring    { return f.ring(f.at.vRing, f.Stages) }
-func (f *tmaFeed) workRing() tile.Ring { return f.ring(f.at.workRing, workStages) }
+func (f *tmaFeed) qRing() tile.Ring    { return f.ring(f.at.qRing, f.QStages, false) }
+func (f *tmaFeed) kRing() tile.Ring    { return f.ring(f.at.kRing, f.Stages, false) }
+func (f *tmaFeed) vRing() tile.Ring    { return f.ring(f.at.vRing, f.Stages, f.Ragged) }
+func (f *tmaFeed) workRing() tile.Ring { return f.ring(f.at.workRing, workStages, true) }
 
 func (f *tmaFeed) tailLanded() tile.Barrier { return tile.Barrier{Address: f.shared(f.at.tailLanded)} }
 

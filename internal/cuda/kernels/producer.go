@@ -48,13 +48,14 @@ func (f *tmaFeed) produceValues() {
 			// What lies past the length may be NaN, which a weight of zero does not hide.
 			isTail := present.Lt(f.Keys())
 			fetch(tile.Barrier{Address: isTail.Select(f.k.Shared().Add(f.at.tailLanded), full.Base.Add(full.Offset)).At(0)})
-			f.flow.If(isTail, func() {
+			f.flow.IfElse(isTail, func() {
 				f.tailLanded().Wait(tails)
 				tails.Set(tails.Xor(1))
 				stage.ZeroFromRow(present)
 				tile.FenceForAsync(f.k)
-				f.k.SyncWarp()
-				full.ArriveAsWarp()
+				full.Arrive()
+			}, func() {
+				f.k.When(tile.Elect(f.k), func() { full.ArriveTimes(31) }) // the fetch was one of the 32
 			})
 		})
 	})
@@ -75,10 +76,8 @@ func (f *tmaFeed) leadTiles(body func(w *work)) {
 	publish := func(values ...ptx.Value) {
 		cursor.AwaitEmpty()
 		at, full := f.workAt(cursor), cursor.Full()
-		k.When(tile.Elect(k), func() {
-			at.Store(ptx.Shared, values...)
-			full.Arrive()
-		})
+		k.When(tile.Elect(k), func() { at.Store(ptx.Shared, values...) })
+		full.Arrive()
 		cursor.Advance()
 	}
 	if f.Ragged {

@@ -34,6 +34,11 @@ func (b Barrier) Arrive() { b.kernel().Emit("mbarrier.arrive.shared::cta.b64", "
 // ArriveAsWarp counts one arrival for the whole warp.
 func (b Barrier) ArriveAsWarp() { b.kernel().When(Elect(b.kernel()), b.Arrive) }
 
+// ArriveTimes counts several arrivals.
+func (b Barrier) ArriveTimes(count int) {
+	b.kernel().Emit("mbarrier.arrive.shared::cta.b64", "_", b.Address, count)
+}
+
 // Expect counts one arrival, and announces bytes to come.
 func (b Barrier) Expect(bytes any) {
 	b.kernel().Emit("mbarrier.arrive.expect_tx.shared::cta.b64", "_", b.Address, bytes)
@@ -61,6 +66,9 @@ func (b Barrier) wait(scope string, parity any) {
 type Ring struct {
 	Barriers ptx.Address
 	Stages   int
+	// ByLane has each lane arrive for itself, for stages that threads write. Compute Sanitizer's racecheck
+	// does not see that one lane's arrival orders the accesses of its whole warp.
+	ByLane bool
 }
 
 // RingBytes is the shared memory that a ring's barriers take.
@@ -68,9 +76,13 @@ func RingBytes(stages int) int { return 2 * stages * BarrierBytes }
 
 // Init sets the number of warps that release each stage.
 func (r Ring) Init(consumerWarps int) {
+	perWarp := 1
+	if r.ByLane {
+		perWarp = 32
+	}
 	for stage := range r.Stages {
-		Barrier{r.Barriers.Plus(stage * BarrierBytes)}.Init(1)
-		Barrier{r.Barriers.Plus((r.Stages + stage) * BarrierBytes)}.Init(consumerWarps)
+		Barrier{r.Barriers.Plus(stage * BarrierBytes)}.Init(perWarp)
+		Barrier{r.Barriers.Plus((r.Stages + stage) * BarrierBytes)}.Init(consumerWarps * perWarp)
 	}
 }
 
@@ -101,7 +113,11 @@ func (c *Cursor) AwaitFull() { c.Full().Wait(c.lap) }
 
 // Release gives up this warp's claim on the stage, and advances.
 func (c *Cursor) Release() {
-	c.empty().ArriveAsWarp()
+	if c.ByLane {
+		c.empty().Arrive()
+	} else {
+		c.empty().ArriveAsWarp()
+	}
 	c.Advance()
 }
 
