@@ -15,6 +15,8 @@ type MatMulOptions struct {
 	Beta float64
 	// Bias is [N], in Float32 or the type of a or b, and is added to every row.
 	Bias Tensor
+	// Activation, if not zero, is applied to the whole sum before it is rounded. OpenCL has none.
+	Activation Activation
 
 	// Stream is the GPU queue to use; nil is the device's own.
 	Stream Stream
@@ -85,6 +87,10 @@ func (o *MatMulOptions) describe(p *problem.MatMul, out, left, right *Tensor) er
 		return b.err
 	}
 	p.Call = problem.Call{Stream: o.Stream, Context: o.Context, Kernel: o.Kernel}
-	p.Alpha, p.Beta = o.Alpha.Or(1), o.Beta
-	return p.Check()
+	p.Alpha, p.Beta, p.Activation = o.Alpha.Or(1), o.Beta, o.Activation
+	err := p.Check()
+	if err == nil && p.Activation != 0 {
+		_, err = layersOf(&p.Out, p.Activation.String())
+	}
+	return err
 }

@@ -45,6 +45,13 @@ type Trainer interface {
 	DescribeAttentionBackward(p *problem.AttentionBackward) (Kernel, error)
 }
 
+// Layers is a device that has the small operations between a model's products. No other is given a MatMul with an Activation.
+type Layers interface {
+	Gather(p *problem.Gather) error
+	Norm(p *problem.Norm) error
+	Activate(p *problem.Activate) error
+}
+
 // Meter is a device that can be benchmarked.
 type Meter interface {
 	// Limits measures the fastest arithmetic in a type, in FLOP/s, and the memory's bytes per second.

@@ -36,6 +36,9 @@ func (s Suite) MatMul(t *testing.T, kernel string) {
 	}
 	r.products(t, "packed", packedProducts())
 	r.products(t, "large", largeProducts())
+	if r.hasLayers() {
+		r.products(t, "activated", activatedProducts())
+	}
 	r.specialProducts(t)
 	t.Logf("%d cases run, %d over the budget", r.started, r.leftOut)
 }
@@ -158,6 +161,20 @@ func packedProducts() (cases []product) {
 	for _, types := range productTypes {
 		cases = append(cases, typed(types, product{M: 3, N: 9, K: 0, Packed: true, Bias: f32}),
 			typed(types, product{M: 40, N: 1100, K: 531, B: workload.Transposed, Packed: true, Bias: f32, Beta: 1}))
+	}
+	return cases
+}
+
+// activatedProducts has each way to finish a sum, with an activation. Alpha keeps the sums where that curves.
+func activatedProducts() (cases []product) {
+	cases = productMixes(200)[:18]
+	for n, types := range productTypes {
+		cases = append(cases, typed(types, product{M: 1 + n, N: 72, K: 1096, B: workload.Layout(n%2) * workload.Transposed, Packed: n%3 == 0}),
+			typed(types, product{M: 40, N: 37, K: 531, Beta: 1}), typed(types, product{M: 600, N: 1536, K: 384, B: workload.Transposed, Packed: true, Bias: f32}))
+	}
+	for n := range cases {
+		s := &cases[n]
+		s.Alpha, s.Activation = flashcore.Some(1/math.Sqrt(float64(s.K))), flashcore.GELU+flashcore.Activation((n+n/6)%2)
 	}
 	return cases
 }

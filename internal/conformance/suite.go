@@ -55,12 +55,13 @@ func (s Suite) Run(t *testing.T) {
 		t.Run("training-"+kernel, func(t *testing.T) { s.Training(t, kernel) })
 	}
 	t.Run("operations", s.Operations)
-	ropeKernels := []string{""}
+	families := []string{""}
 	if s.Device == flashcore.CPU {
-		ropeKernels = info.Kernels
+		families = info.Kernels
 	}
-	for _, kernel := range ropeKernels {
+	for _, kernel := range families {
 		t.Run("rope"+kernel, func(t *testing.T) { s.RoPE(t, kernel) })
+		t.Run("layers"+kernel, func(t *testing.T) { s.Layers(t, kernel) })
 	}
 }
 

@@ -23,6 +23,7 @@ var Device = newDevice()
 
 var (
 	_ backend.Device  = Device
+	_ backend.Layers  = Device
 	_ backend.Meter   = Device
 	_ backend.Trainer = Device
 )

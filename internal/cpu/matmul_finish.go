@@ -58,7 +58,16 @@ func (f *finisher) finish(sums matrix, row, column, rows, columns int) {
 		if factor != 1 {
 			add(matrix{start: unsafe.Pointer(&zeros)}, 0)
 		}
+		f.activate(part, height, columns)
 		narrow(set, out.from(i, 0), part, ones(f.real), height, columns)
+	}
+}
+
+// activate applies the problem's activation, if it has one, to finished sums.
+func (w *block) activate(sums matrix, rows, columns int) {
+	if w.Activation != 0 {
+		s := stager{w.set, w.real, w.scratch, rows, columns}
+		s.activate(w.Activation, sums, sums, matrix{})
 	}
 }
 

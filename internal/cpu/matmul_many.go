@@ -80,13 +80,7 @@ func (w *block) multiplyMany() {
 
 // padded copies part of a matrix into rows of whole grains in the precision of the sums.
 func (w *block) padded(src matrix, rows, columns, grain int) matrix {
-	length := roundUp(columns, grain)
-	dst := borrow(w.scratch, w.real, rows, length)
-	if columns < length {
-		dst.zero(rows, length)
-	}
-	load(w.set, dst, src, rows, columns)
-	return dst
+	return paddedCopy(w.set, w.scratch, w.real, src, rows, columns, grain)
 }
 
 // fetchLayer finds the layer, or makes it.
@@ -139,6 +133,9 @@ func (s *sweep) multiplyStrip(c matrix, row, rows int) {
 		}
 		s.lookAhead(row+i, height)
 		s.multiplyBand(c.from(i, 0), a.from(i, 0), height)
+		if s.direct && s.k+s.depth == s.K {
+			s.activate(c.from(i, 0), height, s.columns)
+		}
 		i += height
 	}
 }

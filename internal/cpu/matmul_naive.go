@@ -3,13 +3,18 @@ package cpu
 import (
 	"unsafe"
 
+	"github.com/flashcore-go/flashcore/internal/backend"
 	"github.com/flashcore-go/flashcore/internal/cpu/micro"
+	"github.com/flashcore-go/flashcore/internal/fault"
 	"github.com/flashcore-go/flashcore/internal/problem"
 	"github.com/flashcore-go/flashcore/internal/tensor"
 )
 
 // naiveMatMul is the baseline: the triple loop, on one thread.
 func naiveMatMul(p *problem.MatMul) error {
+	if p.Activation != 0 {
+		return fault.New(fault.ErrUnsupported, "kernel is %q, which has no %v; a kernel family is needed", backend.Unfused, p.Activation)
+	}
 	dot := convertingDot
 	switch p.B.DType {
 	case tensor.Float32:

@@ -21,13 +21,7 @@ func (d *Device) Copy(call problem.Call, dst, src tensor.View) error {
 // copyWithin is Copy as one step of an operation.
 func (d *Device) copyWithin(op *gpu.Op, dst, src tensor.View) error {
 	tensor.Simplify(&dst, &src)
-	size := dst.DType.Size()
-	unit := widestUnit(plain.WidestBytes/size, &dst, &src)
-	spec := plain.Spec{Kind: plain.Move, Width: uint8(unit * size)}
-	if dst.DType != src.DType {
-		unit = wideOrSingle(&dst, &src)
-		spec = plain.Spec{Kind: plain.Convert, DType: dst.DType, From: src.DType, Width: uint8(unit)}
-	}
+	spec, unit := copySpec(&dst, &src)
 	f, err := d.loadPlain(spec)
 	if err != nil {
 		return err
@@ -37,6 +31,17 @@ func (d *Device) copyWithin(op *gpu.Op, dst, src tensor.View) error {
 		v.Strides[v.Rank-1] *= unit
 	}
 	return launchCopy(op, f, dst, src)
+}
+
+// copySpec is the kernel that copies rows of src to rows of dst, and the elements that it takes at once.
+func copySpec(dst, src *tensor.View) (spec plain.Spec, unit int) {
+	if dst.DType != src.DType {
+		unit = wideOrSingle(dst, src)
+		return plain.Spec{Kind: plain.Convert, DType: dst.DType, From: src.DType, Width: uint8(unit)}, unit
+	}
+	size := dst.DType.Size()
+	unit = widestUnit(plain.WidestBytes/size, dst, src)
+	return plain.Spec{Kind: plain.Move, Width: uint8(unit * size)}, unit
 }
 
 // launchCopy copies views whose last axis counts the kernel's units, in halves if one launch cannot count them.

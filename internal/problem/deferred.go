@@ -12,6 +12,7 @@ const (
 	FaultAppendSlots
 	FaultNewLengths
 	FaultPositions
+	FaultIndices
 )
 
 var faultMessages = map[uint32]string{
@@ -22,6 +23,7 @@ var faultMessages = map[uint32]string{
 	FaultBlockTable:   "block_table had an entry out of range; the number of a page in the cache is needed",
 	FaultAppendSlots:  "lengths had an entry that is negative or leaves no room for the new tokens; a length that fits, or a larger cache, is needed",
 	FaultPositions:    "a token's position was outside cos and sin; 0 to their length less one is needed",
+	FaultIndices:      "indices had an entry out of range; the number of a row of table is needed",
 	FaultNewLengths:   "new_lengths had an entry out of range; 0 to the length of k is needed",
 }
 

@@ -31,6 +31,8 @@ type Epilogue struct {
 	Alpha, Beta float64
 	// Bias is absent, or [N] in Float32 or the type of A or B.
 	Bias tensor.View
+	// Activation, if not zero, is applied last.
+	Activation Activation
 }
 
 // Empty reports whether there is nothing to write.
@@ -59,6 +61,7 @@ func (p *MatMul) Check() error {
 	c.dtype("bias", &p.Bias, tensor.Float32, p.A.DType, p.B.DType)
 	c.factor("alpha", p.Alpha, p.A.DType)
 	c.factor("beta", p.Beta, p.A.DType)
+	c.activation(p.Activation, 0)
 	if c.err == nil {
 		p.checkShapes(&c)
 	}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/flashcore-go/flashcore/internal/problem"
 	"github.com/flashcore-go/flashcore/internal/tensor"
 )
 
@@ -11,6 +12,7 @@ import (
 type MatMul struct {
 	A, B, Old, Bias tensor.View
 	Alpha, Beta     float64
+	Activation      problem.Activation
 }
 
 // Row computes the row of out at index. Here a vector keeps its axis: a is [..., M, K] and b is [..., K, N].
@@ -31,6 +33,7 @@ func (m *MatMul) Row(index ...int) Row {
 	if m.Bias.Present() {
 		row.add(1, vector(nil, &m.Bias))
 	}
+	row.activate(m.Activation)
 	if math.IsNaN(row.Spread) {
 		row.Spread = 0
 	}

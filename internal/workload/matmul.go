@@ -24,6 +24,7 @@ type MatMulSpec struct {
 	Packed          bool
 	Alpha           flashcore.Optional[float64]
 	Beta            float64
+	Activation      flashcore.Activation
 	A, B, Out, Rest Layout
 	Seed            uint64
 }
@@ -39,6 +40,7 @@ func (s MatMulSpec) String() string {
 	line.add(s.Packed, "packed")
 	line.add(hasAlpha, "alpha=%v", alpha)
 	line.add(s.Beta != 0, "beta=%v", s.Beta)
+	line.add(s.Activation != 0, "activation=%v", s.Activation)
 	line.add(s.Bias != 0, "bias=%v", s.Bias)
 	line.add([...]Layout{s.A, s.B, s.Out, s.Rest} != [4]Layout{}, "layouts=%v", []Layout{s.A, s.B, s.Out, s.Rest})
 	return line.String()
@@ -94,7 +96,7 @@ func (s MatMulSpec) Build() *MatMul {
 		return v
 	}
 	m := &MatMul{spec: s}
-	m.Alpha, m.Beta = s.Alpha.Or(1), s.Beta
+	m.Alpha, m.Beta, m.Activation = s.Alpha.Or(1), s.Beta, s.Activation
 	m.A, m.B = normal(s.DType, s.A, s.ABatch, s.M, s.K), normal(cmp.Or(s.BType, s.DType), s.B, s.BBatch, s.K, s.N)
 	if s.A == Repeated {
 		m.A.Strides[m.A.Rank-2] = 0
@@ -135,7 +137,7 @@ func (m *MatMul) Place(device flashcore.Device, kernel string) *MatMulCall {
 	}
 	c := &MatMulCall{Stage: Stage{Device: device}, data: m}
 	c.Out, c.A, c.B = c.Place(out), c.Place(a), c.Place(b)
-	c.Options = flashcore.MatMulOptions{Alpha: m.spec.Alpha, Beta: m.Beta, Bias: c.Place(m.Bias), Kernel: kernel}
+	c.Options = flashcore.MatMulOptions{Alpha: m.spec.Alpha, Beta: m.Beta, Bias: c.Place(m.Bias), Activation: m.Activation, Kernel: kernel}
 	return c
 }
 

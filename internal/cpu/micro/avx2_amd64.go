@@ -90,7 +90,7 @@ func avx2DoubleSinCos(a Angles)
 func avx2DoubleBurn(a Rounds)
 
 func avx2Single() *Set {
-	s := &Set{Lanes: 8, Vectors: 2, MatMul: avx2matmulSingle(), Training: avx2trainingSingle()}
+	s := &Set{Lanes: 8, Vectors: 2, MatMul: avx2matmulSingle(), Training: avx2trainingSingle(), Layers: avx2layersSingle()}
 	s.Scores[0] = avx2SingleScores0
 	s.Values[0] = avx2SingleValues0
 	s.Scores[1] = avx2SingleScores1
@@ -146,7 +146,7 @@ func avx2Single() *Set {
 }
 
 func avx2Double() *Set {
-	s := &Set{Lanes: 4, Vectors: 2, MatMul: avx2matmulDouble(), Training: avx2trainingDouble()}
+	s := &Set{Lanes: 4, Vectors: 2, MatMul: avx2matmulDouble(), Training: avx2trainingDouble(), Layers: avx2layersDouble()}
 	s.Scores[0] = avx2DoubleScores0
 	s.Values[0] = avx2DoubleValues0
 	s.Scores[1] = avx2DoubleScores1

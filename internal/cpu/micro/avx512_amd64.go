@@ -102,7 +102,7 @@ func avx512DoubleSinCos(a Angles)
 func avx512DoubleBurn(a Rounds)
 
 func avx512Single() *Set {
-	s := &Set{Lanes: 16, Vectors: 4, MatMul: avx512matmulSingle(), Training: avx512trainingSingle()}
+	s := &Set{Lanes: 16, Vectors: 4, MatMul: avx512matmulSingle(), Training: avx512trainingSingle(), Layers: avx512layersSingle()}
 	s.Scores[0] = avx512SingleScores0
 	s.Values[0] = avx512SingleValues0
 	s.Scores[1] = avx512SingleScores1
@@ -162,7 +162,7 @@ func avx512Single() *Set {
 }
 
 func avx512Double() *Set {
-	s := &Set{Lanes: 8, Vectors: 4, MatMul: avx512matmulDouble(), Training: avx512trainingDouble()}
+	s := &Set{Lanes: 8, Vectors: 4, MatMul: avx512matmulDouble(), Training: avx512trainingDouble(), Layers: avx512layersDouble()}
 	s.Scores[0] = avx512DoubleScores0
 	s.Values[0] = avx512DoubleValues0
 	s.Scores[1] = avx512DoubleScores1

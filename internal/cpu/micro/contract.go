@@ -38,6 +38,7 @@ type Set struct {
 	Narrower *Set
 	*MatMul
 	*Training
+	*Layers
 
 	// Scores[n-1] sets C[i] = Σₖ A[i][k]·B[k] on rows of n vectors, and raises Lane to the largest C[i].
 	Scores [MaxVectors]func(Product)

@@ -88,7 +88,7 @@ func neonDoubleSinCos(a Angles)
 func neonDoubleBurn(a Rounds)
 
 func neonSingle() *Set {
-	s := &Set{Lanes: 4, Vectors: 4, MatMul: neonmatmulSingle(), Training: neontrainingSingle()}
+	s := &Set{Lanes: 4, Vectors: 4, MatMul: neonmatmulSingle(), Training: neontrainingSingle(), Layers: neonlayersSingle()}
 	s.Scores[0] = neonSingleScores0
 	s.Values[0] = neonSingleValues0
 	s.Scores[1] = neonSingleScores1
@@ -142,7 +142,7 @@ func neonSingle() *Set {
 }
 
 func neonDouble() *Set {
-	s := &Set{Lanes: 2, Vectors: 4, MatMul: neonmatmulDouble(), Training: neontrainingDouble()}
+	s := &Set{Lanes: 2, Vectors: 4, MatMul: neonmatmulDouble(), Training: neontrainingDouble(), Layers: neonlayersDouble()}
 	s.Scores[0] = neonDoubleScores0
 	s.Values[0] = neonDoubleValues0
 	s.Scores[1] = neonDoubleScores1

@@ -12,7 +12,7 @@ const lanes = 4
 
 func portable[T Real](stored ...tensor.DType) *Set {
 	s := &Set{
-		Lanes: lanes, Vectors: 1, MatMul: portableMatMul[T](stored), Training: portableTraining[T](),
+		Lanes: lanes, Vectors: 1, MatMul: portableMatMul[T](stored), Training: portableTraining[T](), Layers: portableLayers[T](),
 		Scale: scale[T], Cap: softcap[T], Slope: slope[T], Bias: bias[T], Hide: hide[T], Peak: peak[T],
 		Weigh: weigh[T], Transpose: transpose[T], SinCos: sinCos[T], Burn: burn[T],
 	}

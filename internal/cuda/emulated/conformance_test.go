@@ -54,6 +54,14 @@ func open(t testing.TB, card driver.Properties) (flashcore.Device, *standin.Driv
 	return device, library
 }
 
+// TestLayers has a card on which kernels overlap, and one on which they do not.
+func TestLayers(t *testing.T) {
+	for _, card := range []driver.Properties{standin.Hopper, standin.Ada} {
+		device, _ := open(t, card)
+		t.Run(card.Name, func(t *testing.T) { conformance.Suite{Device: device, Budget: *budget, Rounds: *rounds}.Layers(t, "") })
+	}
+}
+
 func TestConformance(t *testing.T) {
 	if testing.Short() {
 		*budget = min(*budget, 1e6)

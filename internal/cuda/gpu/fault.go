@@ -22,6 +22,7 @@ const (
 	FaultAppendSlots  = problem.FaultAppendSlots
 	FaultNewLengths   = problem.FaultNewLengths
 	FaultPositions    = problem.FaultPositions
+	FaultIndices      = problem.FaultIndices
 )
 
 // faultWord is a word of host memory that kernels can write. Its slot is reused once it is dropped,

@@ -97,10 +97,13 @@ func (v *Vector) Int(index ptx.Value) ptx.Value {
 	return v.intAt(advance(index.Kernel().Param(&v.Address), index, &v.Stride))
 }
 
-func (v *Vector) intAt(address ptx.Value) ptx.Value {
+func (v *Vector) intAt(address ptx.Value) ptx.Value { return IntAt(address, &v.Size) }
+
+// IntAt is Vector.Int for any element whose size is a parameter.
+func IntAt(address ptx.Value, size *int32) ptx.Value {
 	k := address.Kernel()
 	low, high := address.At(0).Load(ptx.Global, ptx.S32), k.Var(ptx.S32, 0)
-	k.When(k.Param(&v.Size).Eq(8), func() { address.At(4).LoadInto(ptx.Global, high) })
+	k.When(k.Param(size).Eq(8), func() { address.At(4).LoadInto(ptx.Global, high) })
 	return high.Eq(0).Select(low, -1)
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/flashcore-go/flashcore/internal/cuda/gpu"
 	"github.com/flashcore-go/flashcore/internal/cuda/ptxas"
 	"github.com/flashcore-go/flashcore/internal/cuda/standin"
+	"github.com/flashcore-go/flashcore/internal/problem"
 	"github.com/flashcore-go/flashcore/internal/tensor"
 )
 
@@ -18,7 +19,7 @@ func variantsOf(device *gpu.Properties, a, b Storage, out tensor.DType, candidat
 		pl.A.Turned, pl.B.Turned = n%3 == 1 && pl.Slices < 2, n%4 < 2 && pl.Slices < 2
 		shares := 1
 		if n%2 == 1 {
-			if pl.Bias, pl.Beta = out, true; pl.canGather() {
+			if pl.Bias, pl.Beta, pl.Activation = out, true, problem.GELU+problem.Activation(n/2%2); pl.canGather() {
 				shares = 2
 			}
 		}

@@ -42,7 +42,7 @@ func (pl *Plan) Choose(p *problem.MatMul, device *gpu.Properties, warpgroups boo
 	}
 	pl.Factors = [...]Factor{newFactor(a), newFactor(b)}
 	pl.Out, pl.Bias, pl.Beta, pl.Aligned = p.Out.DType, p.Bias.DType, p.Beta != 0, aligned(&pl.out)
-	pl.Hopper = device.Major >= 9
+	pl.Activation, pl.Hopper = p.Activation, device.Major >= 9
 
 	warpgroups = warpgroups && pl.m > fewRows && pl.k > 0
 	if warpgroups && pl.Out.Size() > 2 {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/flashcore-go/flashcore/internal/cuda/tile"
+	"github.com/flashcore-go/flashcore/internal/problem"
 	"github.com/flashcore-go/flashcore/internal/tensor"
 )
 
@@ -17,6 +18,8 @@ type Variant struct {
 	BiasByRow bool
 	// Beta reads the old result.
 	Beta bool
+	// Activation, if not zero, is applied last.
+	Activation problem.Activation
 	// Aligned says that the result's rows are made of aligned units of 16 bytes.
 	Aligned bool
 	// Split shares out the depth among blocks. The last to finish adds up their sums, in order.

@@ -5,13 +5,14 @@ import (
 	"testing"
 
 	"github.com/flashcore-go/flashcore/internal/cuda/ptxas"
+	"github.com/flashcore-go/flashcore/internal/problem"
 	"github.com/flashcore-go/flashcore/internal/tensor"
 )
 
 func everySpec() []Spec {
 	specs := []Spec{{Kind: ProbeMemory}}
 	for width := uint8(1); width <= WidestBytes; width *= 2 {
-		specs = append(specs, Spec{Kind: Move, Width: width}, Spec{Kind: Append, Width: width})
+		specs = append(specs, Spec{Kind: Move, Width: width}, Spec{Kind: Append, Width: width}, Spec{Kind: Gather, Width: width, Overlap: width > 2})
 	}
 	for dtype := tensor.Float16; dtype.IsFloat(); dtype++ {
 		for _, kind := range []Kind{General, UnfusedScores, UnfusedSoftmax, UnfusedValues, ProbeFMA, ProbeMMA, ProbeHopperMMA} {
@@ -21,6 +22,11 @@ func everySpec() []Spec {
 		}
 		for _, width := range []uint8{1, WideElements} {
 			specs = append(specs, Spec{Kind: Merge, DType: dtype, Width: width})
+			overlap := (width > 1) == (dtype%2 == 0)
+			specs = append(specs, Spec{Kind: Norm, DType: dtype, Width: width, Overlap: overlap},
+				Spec{Kind: Gather, DType: dtype, From: tensor.Float16 + dtype%4, Width: width, Overlap: overlap},
+				Spec{Kind: Activate, DType: dtype, Width: width, Activation: problem.GELU, Overlap: overlap},
+				Spec{Kind: Activate, DType: dtype, Width: width, Activation: problem.SiLU, Overlap: !overlap})
 			for from := tensor.Float16; from.IsFloat(); from++ {
 				if from != dtype {
 					specs = append(specs, Spec{Kind: Convert, DType: dtype, From: from, Width: width})

@@ -61,7 +61,7 @@ func copyKernel(s Spec) *ptx.Kernel {
 
 // read loads one unit of a copy, and returns how to store it.
 func (s Spec) read(from ptx.Value) (store func(to ptx.Value)) {
-	if s.Kind == Move {
+	if s.DType == 0 {
 		return loadBytes(from, int(s.Width))
 	}
 	values := loadFloats(from, s.From, int(s.Width))

@@ -1,9 +1,11 @@
-// Package plain generates the kernels that need no tensor cores: copies, cache updates, merging, and attention for any
-// layout. They are few, as all but the element type is a run-time parameter. It also holds the probes of a GPU's limits.
+// Package plain generates the kernels that need no tensor cores: copies, cache updates, merging, norms, activations, and
+// attention for any layout. They are few, as all but the element type is a run-time parameter. It also holds the probes
+// of a GPU's limits.
 package plain
 
 import (
 	"github.com/flashcore-go/flashcore/internal/cuda/ptx"
+	"github.com/flashcore-go/flashcore/internal/problem"
 	"github.com/flashcore-go/flashcore/internal/tensor"
 )
 
@@ -21,6 +23,9 @@ const (
 	Convert                    // CopyParams
 	Append                     // AppendParams
 	Merge                      // MergeParams
+	Gather                     // GatherParams
+	Norm                       // NormParams
+	Activate                   // ActivateParams
 	General                    // AttentionParams
 	UnfusedScores              // AttentionParams
 	UnfusedSoftmax             // AttentionParams
@@ -34,16 +39,21 @@ const (
 // Spec names one kernel.
 type Spec struct {
 	Kind Kind
-	// DType is the element type, and From that of a conversion's source. Move and Append take bytes, and have neither.
+	// DType is the element type, and From that of a conversion's source. Kernels that only move bytes have neither.
 	DType, From tensor.DType
 	// Width is how many elements, or else bytes, a thread takes at once.
 	Width uint8
+	// Activation is that of Activate.
+	Activation problem.Activation
+	// Overlap makes Gather, Norm or Activate for a launch with that option.
+	Overlap bool
 }
 
 // Generate returns the kernel.
 func (s Spec) Generate() *ptx.Kernel {
 	return [...]func(Spec) *ptx.Kernel{
 		Move: copyKernel, Convert: copyKernel, Append: appendKernel, Merge: mergeKernel, General: generalKernel,
+		Gather: gatherKernel, Norm: normKernel, Activate: activateKernel,
 		UnfusedScores: scoresKernel, UnfusedSoftmax: softmaxKernel, UnfusedValues: valuesKernel,
 		ProbeMemory: memoryProbe, ProbeFMA: fmaProbe, ProbeMMA: mmaProbe, ProbeHopperMMA: hopperProbe,
 	}[s.Kind](s)
@@ -54,6 +64,8 @@ func (s Spec) SharedBytes() int {
 	switch s.Kind {
 	case General, UnfusedScores, UnfusedValues:
 		return (TileQueries + TileKeys) * pitch(ptx.Accumulator(s.DType))
+	case Norm:
+		return normSharedBytes
 	case ProbeHopperMMA:
 		return hopperProbeLayout.Bytes()
 	}

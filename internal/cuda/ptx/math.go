@@ -41,6 +41,14 @@ func (v Value) Reciprocal() Value {
 	return v.apply("rcp.rn.f64")
 }
 
+// ReciprocalRoot is 1/√v, for any v.
+func (v Value) ReciprocalRoot() Value {
+	if v.Type == F32 {
+		return v.apply("rsqrt.approx.f32")
+	}
+	return v.apply("sqrt.rn.f64").Reciprocal()
+}
+
 // Tanh is the hyperbolic tangent.
 func (v Value) Tanh() Value {
 	// Near zero 1 − 2/(e^2v + 1) cancels, so sinh/cosh is summed there instead.

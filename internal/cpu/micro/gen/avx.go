@@ -74,6 +74,7 @@ func (m avx) Add(a, b Vec) Vec         { return m.result(m.packed("VADD"), b, a)
 func (m avx) Sub(a, b Vec) Vec         { return m.result(m.packed("VSUB"), b, a) }
 func (m avx) Mul(a, b Vec) Vec         { return m.result(m.packed("VMUL"), b, a) }
 func (m avx) Div(a, b Vec) Vec         { return m.result(m.packed("VDIV"), b, a) }
+func (m avx) Sqrt(v Vec) Vec           { return m.result(m.packed("VSQRT"), v) }
 func (m avx) Max(a, b Vec) Vec         { return m.result(m.packed("VMAX"), b, a) }
 func (m avx) Min(a, b Vec) Vec         { return m.result(m.packed("VMIN"), b, a) }
 func (m avx) And(a, b Vec) Vec         { return m.result("VANDPS", b, a) }

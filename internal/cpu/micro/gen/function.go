@@ -39,6 +39,8 @@ type function struct {
 	prologue, body []instruction
 	hoisted        map[int]Vec
 	labels         int
+	// frugal loads each constant where it is asked for, however many registers there are.
+	frugal bool
 }
 
 func (f *function) lanes() int { return f.bytes / f.real.Size }
@@ -120,7 +122,7 @@ func (f *function) Bits(bits uint64) Vec {
 // Pattern is a constant vector. With 32 registers it is loaded once on entry, and with fewer where it is asked for.
 func (f *function) Pattern(bytes []byte) Vec {
 	offset := f.constants.place(bytes)
-	if f.registers < 32 {
+	if f.registers < 32 || f.frugal {
 		return f.machine.Read(offset)
 	}
 	if _, loaded := f.hoisted[offset]; !loaded {

@@ -90,6 +90,7 @@ type Vector interface {
 	Sub(a, b Vec) Vec
 	Mul(a, b Vec) Vec
 	Div(a, b Vec) Vec
+	Sqrt(v Vec) Vec
 	// Max and Min give NaN where b is NaN.
 	Max(a, b Vec) Vec
 	Min(a, b Vec) Vec

@@ -17,7 +17,7 @@ func main() {
 		describeSet(f, "Double", float64Type, float32Type, float64Type)
 		files = append(files, f)
 	}
-	for _, f := range slices.Concat(files, describeMatMuls(), describeTrainings()) {
+	for _, f := range slices.Concat(files, describeMatMuls(), describeTrainings(), describeLayers()) {
 		if err := f.write(); err != nil {
 			log.Fatal(err)
 		}
@@ -27,7 +27,8 @@ func main() {
 // describeSet adds the kernels of a micro.Set that computes in one type and reads and writes others.
 func describeSet(f *file, name string, real Type, stored ...Type) {
 	lanes := f.bytes / real.Size
-	s := f.begin(name, real, fmt.Sprintf("Set{Lanes: %d, Vectors: %d, MatMul: %[3]smatmul%[4]s(), Training: %[3]straining%[4]s()}", lanes, f.vectors, f.prefix, name))
+	s := f.begin(name, real, fmt.Sprintf("Set{Lanes: %d, Vectors: %d, MatMul: %[3]smatmul%[4]s(), Training: %[3]straining%[4]s(), Layers: %[3]slayers%[4]s()}",
+		lanes, f.vectors, f.prefix, name))
 	for n := range f.vectors {
 		s.add("Product", func(k kernel) { k.scores(n + 1) }, "Scores", n)
 		s.add("Product", func(k kernel) { k.values(n + 1) }, "Values", n)

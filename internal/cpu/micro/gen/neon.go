@@ -18,7 +18,7 @@ type neon struct{ arm64 }
 var encodings = map[string]uint32{
 	"fadd": 0x4e20d400, "fsub": 0x4ea0d400, "fmul": 0x6e20dc00, "fdiv": 0x6e20fc00,
 	"fmax": 0x4e20f400, "fmin": 0x4ea0f400, "fcmgt": 0x6ea0e400, "fcmeq": 0x4e20e400,
-	"fmla": 0x4e20cc00, "fmla by element": 0x4f801000,
+	"fsqrt": 0x6ea1f800, "fmla": 0x4e20cc00, "fmla by element": 0x4f801000,
 	"fcvtl": 0x0e217800, "fcvtn": 0x0e216800, "shll": 0x2e613800, "shrn": 0x0f108400,
 }
 
@@ -159,6 +159,7 @@ func (m neon) Add(a, b Vec) Vec { return m.word("fadd", newVec(), a, b) }
 func (m neon) Sub(a, b Vec) Vec { return m.word("fsub", newVec(), a, b) }
 func (m neon) Mul(a, b Vec) Vec { return m.word("fmul", newVec(), a, b) }
 func (m neon) Div(a, b Vec) Vec { return m.word("fdiv", newVec(), a, b) }
+func (m neon) Sqrt(v Vec) Vec   { return m.word("fsqrt", newVec(), v) }
 func (m neon) Max(a, b Vec) Vec { return m.word("fmax", newVec(), a, b) }
 func (m neon) Min(a, b Vec) Vec { return m.word("fmin", newVec(), a, b) }
 func (m neon) And(a, b Vec) Vec { return m.result("VAND", "B16", a, b) }
