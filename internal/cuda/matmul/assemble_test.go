@@ -24,6 +24,11 @@ func variantsOf(device *gpu.Properties, a, b Storage, out tensor.DType, candidat
 			}
 		}
 		pl.Use(pl.Tiling, shares, device)
+		if pl.spills() { // then each of the two is taken alone
+			withBeta := pl.Variant
+			withBeta.Activation, pl.Beta = 0, false
+			variants = append(variants, withBeta)
+		}
 		variants = append(variants, pl.Variant)
 	}
 	return variants

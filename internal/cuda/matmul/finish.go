@@ -24,8 +24,8 @@ func (g *generator) finish(w *work, sums tile.Tile) {
 			values.Update(func(_ ptx.Value, r, c int) ptx.Value { return sums[r][first/4+c].Mul(alpha) })
 			s := &strip{w, values, row, team[1].Add(w.corner[1]).Add(first)}
 			g.addTerms(s)
-			if g.Activation != 0 { // apart, or ptxas starts on later strips and runs out of registers
-				g.k.Apart(func() { values.Update(func(x ptx.Value, _, _ int) ptx.Value { return x.Activate(g.Activation) }) })
+			if g.Activation != 0 {
+				values.Update(func(x ptx.Value, _, _ int) ptx.Value { return x.Activate(g.Activation) })
 			}
 			if g.Outboxes > 0 {
 				g.post(s, first/stripColumns%g.Outboxes)

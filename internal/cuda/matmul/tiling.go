@@ -76,7 +76,9 @@ func (pl *Plan) chooseTiling(device *gpu.Properties, warpgroups bool) {
 	var best Tiling
 	least, bestShares := math.Inf(1), 1
 	for i := range candidates {
-		pl.Tiling = candidates[i].Tiling
+		if pl.Tiling = candidates[i].Tiling; pl.spills() {
+			continue
+		}
 		for _, shares := range [...]int{1, pl.mostShares(device)} {
 			if time := pl.estimate(device, shares, candidates[i].speed); time < least {
 				best, least, bestShares = pl.Tiling, time, shares
@@ -104,6 +106,9 @@ func (v *Variant) canGather() bool {
 	const mostSumBytes = 256
 	return v.TeamRows/v.teamWarps()*v.TeamColumns/32*v.Out.Accumulator().Size() <= mostSumBytes
 }
+
+// spills reports whether the epilogue needs more registers than the largest tiles of mma.sync leave.
+func (v *Variant) spills() bool { return v.Beta && v.Activation != 0 && !v.Warpgroup && !v.canGather() }
 
 // mostShares is as many as fill the device once.
 func (pl *Plan) mostShares(device *gpu.Properties) int {
