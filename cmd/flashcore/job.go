@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/flashcore-go/flashcore"
-	"github.com/flashcore-go/flashcore/internal/tensorfile"
+	"github.com/flashcore-go/flashcore/tensorfile"
 )
 
 type fileFlags struct {

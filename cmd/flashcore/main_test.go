@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/flashcore-go/flashcore"
-	"github.com/flashcore-go/flashcore/internal/tensorfile"
+	"github.com/flashcore-go/flashcore/tensorfile"
 )
 
 type tensors = map[string]flashcore.Tensor

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/flashcore-go/flashcore"
-	"github.com/flashcore-go/flashcore/internal/tensorfile"
 	"github.com/flashcore-go/flashcore/internal/workload"
+	"github.com/flashcore-go/flashcore/tensorfile"
 )
 
 var testdata = flag.String("testdata", "../../testdata", "the folder with the captured tensors")
