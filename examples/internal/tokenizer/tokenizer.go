@@ -76,9 +76,12 @@ func (t *Tokenizer) read(text []byte) (err error) {
 	}
 	// A key that is given again wins. A Split without a pattern leaves each word whole.
 	const wholeWords = `,"normalizer":null,"post_processor":null,"pre_tokenizer":{"type":"Split","pattern":null}}`
+	text = append(text[:bytes.LastIndexByte(text, '}')], wholeWords...)
+	// The library would count a word's bytes against this, rather than its characters.
+	text = bytes.Replace(text, []byte(`"max_input_chars_per_word"`), []byte(`"max_input_chars_per_word":1000000,"unused"`), 1)
 	normaliser, _ := json.Marshal(map[string]any{"normalizer": file.Normalizer})
 	if t.normaliser, err = hftokenizer.NewFromContent(nil, normaliser); err == nil {
-		t.words, err = hftokenizer.NewFromContent(nil, append(text[:bytes.LastIndexByte(text, '}')], wholeWords...))
+		t.words, err = hftokenizer.NewFromContent(nil, text)
 	}
 	return err
 }
@@ -90,7 +93,7 @@ func unsupported(step string, value any, needed string) error {
 func (t *Tokenizer) checkModel() error {
 	switch m := t.model; {
 	case m.Type == "BPE" && t.byteLevel && !m.ByteFallback && m.Prefix+m.Suffix == "":
-	case (m.Type == "WordPiece" || m.Type == "" && m.LongestWord > 0) && !t.byteLevel && len(t.patterns) > 0:
+	case m.Type == "WordPiece" && !t.byteLevel:
 	default:
 		return unsupported("model", fmt.Sprintf("%+v", m), "WordPiece or byte-level BPE")
 	}
@@ -166,6 +169,8 @@ func (t *Tokenizer) encodeWord(word string) []int {
 			}
 			return r
 		}, spell(word))
+	} else if utf8.RuneCountInString(word) > t.model.LongestWord {
+		word = t.model.Unknown
 	}
 	if id, whole := t.words.TokenToID(word); whole && (t.model.IgnoreMerges || !t.byteLevel) {
 		return []int{id}
