@@ -46,3 +46,14 @@ func TestWorkingMemoryIsSmall(t *testing.T) {
 		t.Errorf("the call allocated %d bytes", used)
 	}
 }
+
+func TestWarmLayersAllocateNothing(t *testing.T) {
+	for _, dtype := range []flashcore.DType{flashcore.BFloat16, flashcore.Float32, flashcore.Float64} {
+		_, calls := layerCalls(t, dtype)
+		for name, call := range calls {
+			if n := testing.AllocsPerRun(10, func() { must(t, call()) }); n != 0 {
+				t.Errorf("%s in %v: %v allocations", name, dtype, n)
+			}
+		}
+	}
+}

@@ -99,7 +99,7 @@ def _embedders(options: argparse.Namespace, programs: Path, folder: Path, scratc
         print(f"largest difference from {name}: {difference:.1e}")
         np.testing.assert_array_less(difference, 1e-4)
         contenders[f"{name}, 32 as they come"] = functools.partial(timed, encode, 32, False)
-        for batch in 8, 32:
+        for batch in 1, 4, 8, 32:
             contenders[f"{name}, {batch} sorted by length"] = functools.partial(timed, encode, batch, True)
     return contenders
 

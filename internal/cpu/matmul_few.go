@@ -88,7 +88,7 @@ func (w *block) dotFew() {
 			}
 		}
 	}
-	f := finisher{block: w}
+	f := finisher{block: *w}
 	for group := range groups {
 		f.finish(sums.from(group*padded, 0).transposed(), group*period, 0, min(period, w.rows-group*period), w.columns)
 	}
@@ -140,6 +140,6 @@ func (w *block) mixColumns(weights matrix, column, columns, skipped int) {
 			})
 		}
 	}
-	f := finisher{block: w}
+	f := finisher{block: *w}
 	f.finish(sums.from(0, skipped), 0, column+skipped, w.rows, columns-skipped)
 }

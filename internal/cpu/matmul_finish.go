@@ -12,7 +12,7 @@ const finishRows = 16
 
 // finisher takes sums that were kept apart to Out.
 type finisher struct {
-	*block
+	block
 	// Memory for sums that need turning, and for what is added to them.
 	turned, added unsafe.Pointer
 }

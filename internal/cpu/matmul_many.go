@@ -16,7 +16,7 @@ var zeros [maxTaskColumns]float64
 
 // sweep is a block's passage through one layer of B, which stays in the second cache while bands of A go by.
 type sweep struct {
-	*block
+	block
 	k, depth int
 	layer    layer
 	// ragged is the vector of columns that N does not fill, if the layer lacks it.
@@ -30,7 +30,7 @@ type sweep struct {
 
 // multiplyMany takes the block through each layer of B in turn.
 func (w *block) multiplyMany() {
-	s := sweep{block: w}
+	s := sweep{block: *w}
 	s.band.Alpha, s.band.Bias = 1, unsafe.Pointer(&zeros)
 	sums, layered, padded := w.out, w.K > w.depth, roundUp(w.columns, w.set.Lanes)
 	if w.direct {
@@ -48,7 +48,7 @@ func (w *block) multiplyMany() {
 	if s.band.Beta != 0 {
 		s.band.Reads = 1
 	}
-	f := finisher{block: w}
+	f := finisher{block: *w}
 	for ; s.k < max(w.K, 1); s.k += w.depth {
 		s.depth = min(w.depth, w.K-s.k)
 		if w.K > 0 {
