@@ -3,8 +3,10 @@ package cuda
 import (
 	"cmp"
 	"fmt"
+	"unsafe"
 
 	"github.com/flashcore-go/flashcore/internal/backend"
+	"github.com/flashcore-go/flashcore/internal/cuda/kernels"
 	"github.com/flashcore-go/flashcore/internal/problem"
 	"github.com/flashcore-go/flashcore/internal/tensor"
 )
@@ -14,9 +16,9 @@ type route struct {
 	// general, if set, is the general kernel's family or a baseline. The rest is then unused.
 	general string
 	plan    plan
-	// repackedProblem, if set, is the problem on the stand-ins of inputs and output.
+	repacking
+	// repackedProblem, if set, is the problem on the stand-ins.
 	repackedProblem *problem.Attention
-	inputs, output  []repacked
 }
 
 // choose fills r. A forced family that does not cover the problem falls back on the next.
@@ -44,14 +46,7 @@ func (d *Device) choose(r *route, p *problem.Attention) error {
 }
 
 func (r *route) repackUnaligned(p problem.Attention) *problem.Attention {
-	for _, v := range [...]*tensor.View{&p.Q, &p.K, &p.V} {
-		if !rowsAligned(v) {
-			r.inputs = append(r.inputs, repack(v))
-		}
-	}
-	if !rowsAligned(&p.Out) {
-		r.output = append(r.output, repack(&p.Out))
-	}
+	r.repackUnless(rowsAligned, 3, []*tensor.View{&p.Q, &p.K, &p.V}, []*tensor.View{&p.Out})
 	r.repackedProblem = &p
 	return &p
 }
@@ -75,21 +70,10 @@ func (d *Device) Attention(p *problem.Attention) error {
 		return err
 	}
 	defer op.End()
-	for i := 0; i < len(r.inputs) && err == nil; i++ {
-		if err = r.inputs[i].place(op); err == nil {
-			err = d.copyWithin(op, r.inputs[i].standIn, r.inputs[i].original)
-		}
-	}
-	if err == nil && r.output != nil {
-		err = r.output[0].place(op)
-	}
-	if err == nil {
-		err = d.launch(op, f, &r.plan, cmp.Or(r.repackedProblem, p))
-	}
-	if err == nil && r.output != nil {
-		err = d.copyWithin(op, r.output[0].original, r.output[0].standIn)
-	}
-	return err
+	return r.around(d, op, func() error {
+		var a kernels.Arguments
+		return d.launch(op, f, &r.plan, cmp.Or(r.repackedProblem, p), &a, unsafe.Pointer(&a), int(unsafe.Sizeof(a)))
+	})
 }
 
 // DescribeAttention names the kernel that Attention would run.
@@ -101,13 +85,16 @@ func (d *Device) DescribeAttention(p *problem.Attention) (backend.Kernel, error)
 	if r.general != "" {
 		return d.describeGeneral(p, r.general)
 	}
-	f, err := d.function(&r.plan.Variant)
+	kernel, err := d.describePlan(&r.plan)
+	kernel.Detail += r.describe()
+	return kernel, err
+}
+
+func (d *Device) describePlan(pl *plan) (backend.Kernel, error) {
+	f, err := d.function(&pl.Variant)
 	if err != nil {
 		return backend.Kernel{}, err
 	}
-	detail := fmt.Sprintf("%s, %d blocks", r.plan.Describe(), r.plan.blocks(&d.Properties))
-	if r.repackedProblem != nil {
-		detail += ", on repacked tensors"
-	}
-	return backend.Kernel{Family: r.plan.family(), Detail: detail, Registers: f.Registers, SharedBytes: f.SharedBytes}, nil
+	detail := fmt.Sprintf("%s, %d blocks", pl.Describe(), pl.blocks(&d.Properties))
+	return backend.Kernel{Family: pl.family(), Detail: detail, Registers: f.Registers, SharedBytes: f.SharedBytes}, nil
 }

@@ -57,13 +57,18 @@ func (d *Device) generalAttention(p *problem.Attention, family string) error {
 // describeGeneral is DescribeAttention for generalAttention. Of several passes it gives the first one's resources.
 func (d *Device) describeGeneral(p *problem.Attention, family string) (backend.Kernel, error) {
 	passes := passesOf(family)
-	f, err := d.loadPlain(plain.Spec{Kind: passes[0], DType: p.Q.DType})
+	kernel, err := d.describePlain(plain.Spec{Kind: passes[0], DType: p.Q.DType}, family)
+	if len(passes) > 1 {
+		kernel.Detail += fmt.Sprintf(", in %d passes", len(passes))
+	}
+	return kernel, err
+}
+
+func (d *Device) describePlain(spec plain.Spec, family string) (backend.Kernel, error) {
+	f, err := d.loadPlain(spec)
 	if err != nil {
 		return backend.Kernel{}, err
 	}
 	detail := fmt.Sprintf("%d×%d tiles without tensor cores", plain.TileQueries, plain.TileKeys)
-	if len(passes) > 1 {
-		detail += fmt.Sprintf(", in %d passes", len(passes))
-	}
 	return backend.Kernel{Family: family, Detail: detail, Registers: f.Registers, SharedBytes: f.SharedBytes}, nil
 }

@@ -11,13 +11,12 @@ import (
 // function compiles a variant on its first use.
 func (d *Device) function(v *kernels.Variant) (*gpu.Function, error) {
 	return d.variants.Get(*v, func(v kernels.Variant) (*gpu.Function, error) {
-		return d.Load(kernels.Attention(v), kernels.Entry, v.SharedBytes())
+		return d.Load(kernels.Attention(v), v.Entry(), v.SharedBytes())
 	})
 }
 
-// launch queues a planned problem as one kernel.
-func (d *Device) launch(op *gpu.Op, f *gpu.Function, pl *plan, p *problem.Attention) (err error) {
-	var a kernels.Arguments
+// launch queues a planned problem as one kernel. It fills a, which lies within the kernel's parameters.
+func (d *Device) launch(op *gpu.Op, f *gpu.Function, pl *plan, p *problem.Attention, a *kernels.Arguments, params unsafe.Pointer, bytes int) (err error) {
 	var fault uint64
 	if pl.Ragged {
 		fault = op.FaultAddress()
@@ -36,13 +35,13 @@ func (d *Device) launch(op *gpu.Op, f *gpu.Function, pl *plan, p *problem.Attent
 		a.Schedule.Counters, err = op.Counters(1)
 	}
 	if err == nil && pl.TMA {
-		err = pl.setMaps(op, &a, p)
+		err = pl.setMaps(op, a, p)
 	}
 	if err != nil {
 		return err
 	}
 	return op.Launch(f, gpu.Launch{
 		Grid: [3]int{blocks}, Block: pl.Threads(), Cluster: pl.Cluster, Overlap: pl.Hopper,
-		Params: unsafe.Pointer(&a), ParamBytes: int(unsafe.Sizeof(a)),
+		Params: params, ParamBytes: bytes,
 	})
 }

@@ -18,16 +18,19 @@ const (
 // mappable reports whether TMA can fetch a problem's inputs.
 func mappable(p *problem.Attention) bool {
 	paged := p.BlockTable.Present()
-	// An axis along which a tensor repeats is left out of its map, which works unless a box or a bounds check needs it.
-	for _, v := range [...]*tensor.View{&p.Q, &p.K, &p.V} {
-		needed := [3]bool{paged && v != &p.Q, v == &p.Q && p.Group() > 1, true}
-		for axis := range needed {
-			if s := step(v, axis); s < 0 || s > mostMapStride || s == 0 && needed[axis] && v.Shape[axis] > 1 {
-				return false
-			}
+	return mappableRows(&p.Q, false, p.Group() > 1) && mappableRows(&p.K, paged, false) && mappableRows(&p.V, paged, false) &&
+		(!paged || p.PageSize%boxRowMultiple == 0)
+}
+
+// mappableRows is mappable for one tensor. An axis along which it repeats is left out of its map, which works unless
+// a box or a bounds check needs it.
+func mappableRows(v *tensor.View, needsBatch, needsHeads bool) bool {
+	for axis, needed := range [...]bool{needsBatch, needsHeads, true} {
+		if s := step(v, axis); s < 0 || s > mostMapStride || s == 0 && needed && v.Shape[axis] > 1 {
+			return false
 		}
 	}
-	return !paged || p.PageSize%boxRowMultiple == 0
+	return true
 }
 
 // boxKeys is the largest power of two that divides both a step and a page.

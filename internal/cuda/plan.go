@@ -39,10 +39,10 @@ type plans struct {
 // planFor reports false for a problem that only the general kernel covers. Its tensors must be rowsAligned.
 // hopper allows wgmma, TMA and clusters.
 func (d *Device) planFor(pl *plan, p *problem.Attention, hopper bool) bool {
-	j := jobOf(p, &d.Properties, hopper)
-	if j.D == 0 || j.Dv == 0 || p.K.Len() == 0 || p.Sk == 0 || p.B == 0 || float64(p.B+p.Sq)*float64(p.H) > mostTiles {
+	if !coverable(p) {
 		return false
 	}
+	j := jobOf(p, &d.Properties, hopper)
 	d.plans.Lock()
 	slot := &d.plans.slots[uint(j.batch+j.heads+j.queries+j.keys+j.left)%uint(len(d.plans.slots))]
 	if slot.job != j {
@@ -51,8 +51,16 @@ func (d *Device) planFor(pl *plan, p *problem.Attention, hopper bool) bool {
 	*pl = slot.plan
 	d.plans.Unlock()
 	pl.Mask = maskLayout(p, pl.tileHeads)
-	return pl.clusters > 0 && float64(pl.columns)*float64(pl.columnTiles) <= mostTiles
+	return pl.clusters > 0 && pl.countable()
 }
+
+// coverable rules out the problems that no tiling takes, whatever their layout.
+func coverable(p *problem.Attention) bool {
+	return headBucket(p.D, p.Q.DType) > 0 && headBucket(p.Dv, p.Q.DType) > 0 && p.K.Len() > 0 && p.Sk > 0 && p.B > 0 &&
+		float64(p.B+p.Sq)*float64(p.H) <= mostTiles
+}
+
+func (g grid) countable() bool { return float64(g.columns)*float64(g.columnTiles) <= mostTiles }
 
 // job is all that the choice of a plan depends on.
 type job struct {
@@ -98,7 +106,7 @@ func variantOf(p *problem.Attention, device *gpu.Properties) kernels.Variant {
 	return kernels.Variant{
 		DType: p.Q.DType, D: headBucket(p.D, p.Q.DType), Dv: headBucket(p.Dv, p.Q.DType), Hopper: device.Major >= 9,
 		Options: kernels.Options{
-			Softcap: p.Softcap != 0, ALiBi: p.Slopes.Present(), Natural: kernels.NeedsNaturalUnits(p),
+			Softcap: p.Softcap != 0, ALiBi: p.Slopes.Present(), Dropout: p.Dropout.Active(), Natural: kernels.NeedsNaturalUnits(p),
 			Mask: maskLayout(p, p.Group()), MaskType: p.Mask.DType, Ragged: ragged(p), Paged: p.BlockTable.Present(),
 		},
 	}
@@ -137,6 +145,8 @@ func maskLayout(p *problem.Attention, tileHeads int) kernels.MaskLayout {
 		return kernels.NoMask
 	case step(m, 2) == 0 && (tileHeads == 1 || step(m, 1) == 0):
 		return kernels.MaskOfKeys
+	case step(m, 3) == 0:
+		return kernels.MaskOfRows
 	case p.Sk%2 == 0 && rowsStartAt(m, 2*m.DType.Size()):
 		return kernels.MaskInPairs
 	}

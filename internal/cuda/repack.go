@@ -6,13 +6,13 @@ import (
 )
 
 // repacked pairs a view that a kernel cannot use as it is with a contiguous stand-in in the workspace.
-// Axes along which the view repeats are left out of both.
 type repacked struct{ original, standIn tensor.View }
 
 // repack turns v into a view of the stand-in, which has no address until it is placed.
-func repack(v *tensor.View) repacked {
+// Those of the first axes along which the view repeats are left out of both.
+func repack(v *tensor.View, axes int) repacked {
 	r := repacked{original: *v}
-	for axis := range int(v.Rank) - 1 {
+	for axis := range axes {
 		if v.Strides[axis] == 0 {
 			r.original.Narrow(axis, 0, 1)
 		}
@@ -29,4 +29,44 @@ func repack(v *tensor.View) repacked {
 func (r *repacked) place(op *gpu.Op) (err error) {
 	r.standIn.Buffer.Address, err = op.Workspace(r.standIn.Buffer.Bytes)
 	return err
+}
+
+// repacking is the stand-ins of one operation.
+type repacking struct{ inputs, outputs []repacked }
+
+func (r *repacking) repackUnless(usable func(*tensor.View) bool, axes int, inputs, outputs []*tensor.View) {
+	for i, views := range [...][]*tensor.View{inputs, outputs} {
+		list := [...]*[]repacked{&r.inputs, &r.outputs}[i]
+		for _, v := range views {
+			if !usable(v) {
+				*list = append(*list, repack(v, axes))
+			}
+		}
+	}
+}
+
+// around queues work between the copies to and from the stand-ins.
+func (r *repacking) around(d *Device, op *gpu.Op, work func() error) (err error) {
+	for i := 0; i < len(r.inputs) && err == nil; i++ {
+		if err = r.inputs[i].place(op); err == nil {
+			err = d.copyWithin(op, r.inputs[i].standIn, r.inputs[i].original)
+		}
+	}
+	for i := 0; i < len(r.outputs) && err == nil; i++ {
+		err = r.outputs[i].place(op)
+	}
+	if err == nil {
+		err = work()
+	}
+	for i := 0; i < len(r.outputs) && err == nil; i++ {
+		err = d.copyWithin(op, r.outputs[i].original, r.outputs[i].standIn)
+	}
+	return err
+}
+
+func (r *repacking) describe() string {
+	if r.inputs == nil && r.outputs == nil {
+		return ""
+	}
+	return ", on repacked tensors"
 }

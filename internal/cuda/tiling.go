@@ -70,6 +70,9 @@ func (c *class) candidates(device *gpu.Properties) (list []tiling) {
 	if c.hopper {
 		table, clusterSizes = hopperTilings, []int{1, 2, 4, 8}
 	}
+	if c.Pass != kernels.Forward {
+		table = map[bool][]tiling{false: warpBackwardTilings, true: hopperBackwardTilings}[c.hopper]
+	}
 	for _, t := range table {
 		t.RowTeams, t.KeyTeams, t.QStages, t.Blocks = max(t.RowTeams, 1), max(t.KeyTeams, 1), max(t.QStages, 1), max(t.Blocks, 1)
 		add := func(cluster int, split bool) {
@@ -102,6 +105,9 @@ func (c *class) fit(v *kernels.Variant, device *gpu.Properties) bool {
 	fits := func() bool {
 		bytes := v.SharedBytes()
 		return bytes <= device.SharedPerBlock && v.Blocks*(bytes+reservedPerBlock) <= device.SharedPerMultiprocessor
+	}
+	if !fits() && v.Pass != kernels.Forward {
+		v.QStages = 1
 	}
 	for !fits() && v.Stages > 2 {
 		v.Stages--

@@ -65,6 +65,9 @@ func TestConformance(t *testing.T) {
 				suite.Operations(t)
 			} else {
 				suite.Attention(t, run.kernel)
+				if run.kernel != backend.Unfused {
+					t.Run("training", func(t *testing.T) { suite.Training(t, run.kernel) })
+				}
 			}
 		})
 	}

@@ -10,7 +10,7 @@ import (
 // Problem is an attention problem as kernel parameters. The fields mean what they do in problem.Attention.
 // Methods that return registers emit code, and must be called on the struct that was given to ptx.New.
 type Problem struct {
-	Q, K, V, Out, LSE, Mask Tensor
+	Q, K, V, Out, LSE, Saved, Mask Tensor
 
 	B, H, Sq, Sk, D, Dv int32
 	QOffset, HasQOffset int32
@@ -20,6 +20,7 @@ type Problem struct {
 	Sinks, Slopes                                  Vector
 	QLengths, KVLengths, CumulativeQ, CumulativeKV Vector
 	Pages                                          Pages
+	Dropout                                        Dropout
 	// Fault is the address of the word that reports a length or page out of range.
 	Fault uint64
 }
@@ -27,7 +28,7 @@ type Problem struct {
 // Set fills the parameters.
 func (a *Problem) Set(p *problem.Attention, fault uint64) {
 	a.Q, a.K, a.V, a.Out = TensorOf(&p.Q), TensorOf(&p.K), TensorOf(&p.V), TensorOf(&p.Out)
-	a.LSE, a.Mask = TensorOf(&p.LSE), TensorOf(&p.Mask)
+	a.LSE, a.Saved, a.Mask = TensorOf(&p.LSE), TensorOf(&p.Saved), TensorOf(&p.Mask)
 	a.B, a.H, a.Sq, a.Sk, a.D, a.Dv = int32(p.B), int32(p.H), int32(p.Sq), int32(p.Sk), int32(p.D), int32(p.Dv)
 	a.QOffset, a.HasQOffset = int32(p.QOffset), Flag(p.HasQOffset)
 	a.Left, a.Right = int32(p.Left), int32(p.Right)
@@ -36,7 +37,18 @@ func (a *Problem) Set(p *problem.Attention, fault uint64) {
 	a.QLengths, a.KVLengths = VectorOf(&p.QLengths), VectorOf(&p.KVLengths)
 	a.CumulativeQ, a.CumulativeKV = VectorOf(&p.CumulativeQ), VectorOf(&p.CumulativeKV)
 	a.Pages = PagesOf(&p.BlockTable, p.PageSize, p.K.Shape[0])
-	a.Fault = fault
+	a.Dropout, a.Fault = dropoutOf(&p.Dropout), fault
+}
+
+// StoreSoftmax writes the lse and the saved pair of a row whose denominator is total·e^top, if they are asked for.
+func (a *Problem) StoreSoftmax(batch, head, row, top, total, wanted ptx.Value) {
+	k, logSum := batch.Kernel(), total.Log()
+	lse, saved := a.LSE.RowAt(batch, head, row), a.Saved.RowAt(batch, head, row)
+	k.When(wanted.And(a.LSE.Present(k)), func() { lse.At(0).Store(ptx.Global, top.Add(logSum)) })
+	k.When(wanted.And(a.Saved.Present(k)), func() {
+		saved.At(0).Store(ptx.Global, total.Eq(0).Select(0, top))
+		saved.Add(k.Param(&a.Saved.Column)).At(0).Store(ptx.Global, logSum)
+	})
 }
 
 // Flag is a boolean as a parameter.
@@ -58,6 +70,9 @@ func TensorOf(v *tensor.View) Tensor {
 	size := v.DType.Size()
 	return Tensor{v.Address(), int64(v.Strides[0] * size), int64(v.Strides[1] * size), int64(v.Strides[2] * size), int64(v.Strides[3] * size)}
 }
+
+// Present reports whether the view was given.
+func (t *Tensor) Present(k *ptx.Kernel) ptx.Value { return k.Param(&t.Address).Ne(0) }
 
 // HeadAt is the address of a head's first row.
 func (t *Tensor) HeadAt(batch, head ptx.Value) ptx.Value {

@@ -5,8 +5,13 @@ import (
 	"github.com/flashcore-go/flashcore/internal/cuda/tile"
 )
 
-// Entry is the name of every attention kernel.
-const Entry = "flashcore_attention"
+// Entry is the name of the variant's kernel.
+func (v *Variant) Entry() string {
+	if v.Pass != Forward {
+		return "flashcore_backward"
+	}
+	return "flashcore_attention"
+}
 
 // Arguments are an attention kernel's parameters.
 type Arguments struct {
@@ -29,6 +34,7 @@ type generator struct {
 	*Variant
 	k       *ptx.Kernel
 	a       *Arguments
+	b       *BackwardArguments // which holds a, but only in a backward pass is all of it a parameter
 	flow    ptx.Flow
 	engine  tile.Engine
 	sum     ptx.Type
@@ -47,6 +53,9 @@ type feed interface {
 	queries() tile.Shared
 	keys() tile.Shared
 	values() tile.Shared
+	// In a backward pass, partners come and go with the queries, and the records of a Turned one with the keys.
+	partners() tile.Shared
+	records() ptx.Address
 	releaseQueries()
 	releaseKeys()
 	releaseValues()
@@ -54,8 +63,13 @@ type feed interface {
 
 // Attention returns the PTX of a variant.
 func Attention(v Variant) string {
-	g := &generator{Variant: &v, a: new(Arguments), sum: ptx.Accumulator(v.DType), at: v.storage()}
-	g.k = ptx.New(Entry, v.Target(), v.Threads(), g.a)
+	g := &generator{Variant: &v, b: new(BackwardArguments), sum: ptx.Accumulator(v.DType), at: v.storage()}
+	g.a = &g.b.Arguments
+	var params any = g.a
+	if v.Pass != Forward {
+		params = g.b
+	}
+	g.k = ptx.New(v.Entry(), v.Target(), v.Threads(), params)
 	g.k.Blocks, g.flow = v.Blocks, g.k.Uniform()
 	g.engine = tile.NewEngine(g.k, v.DType, v.Warpgroup)
 	g.warp = g.k.Thread().Shr(5).FromLane(0)
@@ -70,6 +84,10 @@ func Attention(v Variant) string {
 		f = &tmaFeed{generator: g}
 	}
 	f.eachTile(func(current func() *work) {
+		if v.Pass != Forward {
+			g.differentiate(f, current)
+			return
+		}
 		g.awaitCluster()
 		result := g.attend(f, current())
 		w := current()
@@ -88,9 +106,8 @@ func (g *generator) attend(f feed, w *work) partial {
 	end := w.Steps.MulAdd(g.Keys(), key)
 	out.Fill(0)
 
-	q := tile.Operand{Shared: f.queries().FromRow(g.rowTeam.Mul(g.TeamRows))}
+	q := g.operand(f.queries())
 	if g.QInRegisters {
-		q = tile.InRegisters(q.Shared.FromRow(g.warpInTeam().Mul(warpRows)), warpRows)
 		f.releaseQueries()
 	}
 	var weights tile.Operand
@@ -102,6 +119,9 @@ func (g *generator) attend(f feed, w *work) partial {
 		f.releaseKeys()
 		adjust(scores)
 		softmax.absorb(scores, first)
+		if g.Dropout {
+			scorer.drop(scores, key)
+		}
 		key.Set(key.Add(g.Keys()))
 	}
 	startValues := func() { g.engine.MulAdd(out, weights, own(f.values())) }
@@ -147,6 +167,14 @@ func (g *generator) attend(f feed, w *work) partial {
 	startValues()
 	finishValues()
 	return softmax.result(out)
+}
+
+// operand is the team's rows of a matrix that has one for each of the tile's.
+func (g *generator) operand(s tile.Shared) tile.Operand {
+	if s = s.FromRow(g.rowTeam.Mul(g.TeamRows)); g.QInRegisters {
+		return tile.InRegisters(s.FromRow(g.warpInTeam().Mul(g.warpRows())), g.warpRows())
+	}
+	return tile.Operand{Shared: s}
 }
 
 func (g *generator) warpInTeam() ptx.Value { return g.warp.And(g.teamWarps() - 1) }

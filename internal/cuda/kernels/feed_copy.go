@@ -13,6 +13,8 @@ type copyFeed struct {
 	kHead, vHead ptx.Value
 	// The next step to copy and the stage that it goes to, and the stage being read.
 	next, filling, reading ptx.Value
+	// head is the one that is being copied.
+	head ptx.Value
 }
 
 func (f *copyFeed) eachTile(consume func(current func() *work)) {
@@ -26,12 +28,19 @@ func (f *copyFeed) eachTile(consume func(current func() *work)) {
 	if f.Paged {
 		batch = f.k.Var(ptx.S32, 0)
 	}
-	f.kHead, f.vHead = f.a.K.RowAt(batch, f.kvHead(w), w.FirstKey), f.a.V.RowAt(batch, f.kvHead(w), w.FirstKey)
+	f.head = f.kvHead(w)
+	f.kHead, f.vHead = f.a.K.RowAt(batch, f.head, w.FirstKey), f.a.V.RowAt(batch, f.head, w.FirstKey)
 
-	f.matrix(f.at.q, f.QLayout()).CopyRows(f.Threads(), f.width(&f.a.D), func(row ptx.Value) (address, exists ptx.Value) {
-		head, query := f.locate(w, row)
-		return f.a.Q.RowAt(w.Batch, head, w.FirstRow.Add(query)), row.Lt(f.liveRows(w)).And(query.Lt(w.Queries))
-	})
+	copyTile := func(to tile.Shared, from *Tensor, headSize *int32) {
+		to.CopyRows(f.Threads(), f.width(headSize), func(row ptx.Value) (address, exists ptx.Value) {
+			head, query := f.locate(w, row)
+			return from.RowAt(w.Batch, head, w.FirstRow.Add(query)), row.Lt(f.liveRows(w)).And(query.Lt(w.Queries))
+		})
+	}
+	copyTile(f.matrix(f.at.q, f.QLayout()), &f.a.Q, &f.a.D)
+	if f.Pass.NeedsScoreGradients() {
+		copyTile(f.partners(), &f.b.Partner, &f.a.Dv)
+	}
 	tile.CommitCopies(f.k)
 	f.flow.For(f.k.Var(ptx.S32, 1), f.Stages, 1, func(ptx.Value) { f.copyStep() })
 	consume(func() *work { return w })
@@ -41,7 +50,17 @@ func (f *copyFeed) width(headSize *int32) ptx.Value { return f.k.Param(headSize)
 
 // copyStep starts the next step's copies, if there is one, and always closes a group so that groups count steps.
 func (f *copyFeed) copyStep() {
-	f.flow.If(f.next.Lt(f.w.Steps.MulAdd(f.Keys(), f.w.Key)), func() {
+	end := f.w.Steps.MulAdd(f.Keys(), f.w.Key)
+	if f.Pass.Turned() {
+		lastHead := f.kvHead(f.w).Add(f.k.Param(&f.b.Walks)).Sub(1)
+		f.k.When(f.next.Eq(end).And(f.head.Lt(lastHead)), func() {
+			f.next.Set(f.w.Key)
+			f.head.Set(f.head.Add(1))
+			f.kHead.Set(f.kHead.Add(f.k.Param(&f.a.K.Head)))
+			f.vHead.Set(f.vHead.Add(f.k.Param(&f.a.V.Head)))
+		})
+	}
+	f.flow.If(f.next.Lt(end), func() {
 		rows := func(t *Tensor, head ptx.Value) func(ptx.Value) (address, exists ptx.Value) {
 			return func(row ptx.Value) (address, exists ptx.Value) {
 				key := f.next.Add(row)
@@ -56,6 +75,7 @@ func (f *copyFeed) copyStep() {
 		}
 		f.matrix(f.at.k, f.KLayout()).Stage(f.filling).CopyRows(f.Threads(), f.width(&f.a.D), rows(&f.a.K, f.kHead))
 		f.matrix(f.at.v, f.VLayout()).Stage(f.filling).CopyRows(f.Threads(), f.width(&f.a.Dv), rows(&f.a.V, f.vHead))
+		f.eachField(f.w, f.head, f.next, f.filling, func(to ptx.Address, from ptx.Value) { tile.CopyBytes(to, from, f.fieldBytes()) })
 	})
 	tile.CommitCopies(f.k)
 	f.next.Set(f.next.Add(f.Keys()))
@@ -87,6 +107,9 @@ func (f *copyFeed) keys() tile.Shared {
 }
 
 func (f *copyFeed) values() tile.Shared { return f.matrix(f.at.v, f.VLayout()).Stage(f.reading) }
+
+func (f *copyFeed) partners() tile.Shared { return f.matrix(f.at.partners, f.PartnerLayout()) }
+func (f *copyFeed) records() ptx.Address  { return f.stagedRecords(f.reading) }
 
 func (f *copyFeed) releaseQueries() {}
 func (f *copyFeed) releaseKeys()    {}

@@ -17,12 +17,16 @@ func (f *tmaFeed) ring(offset, stages int, byLane bool) tile.Ring {
 	return tile.Ring{Barriers: f.shared(offset), Stages: stages, ByLane: byLane}
 }
 
-func (f *tmaFeed) qRing() tile.Ring    { return f.ring(f.at.qRing, f.QStages, false) }
-func (f *tmaFeed) kRing() tile.Ring    { return f.ring(f.at.kRing, f.Stages, false) }
+func (f *tmaFeed) qRing() tile.Ring { return f.ring(f.at.qRing, f.QStages, false) }
+func (f *tmaFeed) kRing() tile.Ring {
+	return f.ring(f.at.kRing, f.Stages, f.Ragged && f.Pass != Forward)
+}
 func (f *tmaFeed) vRing() tile.Ring    { return f.ring(f.at.vRing, f.Stages, f.Ragged) }
 func (f *tmaFeed) workRing() tile.Ring { return f.ring(f.at.workRing, workStages, true) }
 
-func (f *tmaFeed) tailLanded() tile.Barrier { return tile.Barrier{Address: f.shared(f.at.tailLanded)} }
+func (f *tmaFeed) tailLanded(producer int) tile.Barrier {
+	return tile.Barrier{Address: f.shared(f.at.tailLanded + producer*tile.BarrierBytes)}
+}
 
 func (f *tmaFeed) eachTile(consume func(current func() *work)) {
 	f.setUp()
@@ -51,7 +55,8 @@ func (f *tmaFeed) setUp() {
 		if f.Persistent {
 			f.workRing().Init(f.consumerWarps() + 1)
 		}
-		f.tailLanded().Init(1)
+		f.tailLanded(0).Init(1)
+		f.tailLanded(1).Init(1)
 		tile.FenceBarrierInit(k)
 	})
 	f.initMerge()
@@ -102,6 +107,12 @@ func (f *tmaFeed) await(cursor *tile.Cursor, offset int, layout tile.Layout) til
 func (f *tmaFeed) queries() tile.Shared { return f.await(f.q, f.at.q, f.QLayout()) }
 func (f *tmaFeed) keys() tile.Shared    { return f.await(f.nextKeys, f.at.k, f.KLayout()) }
 func (f *tmaFeed) values() tile.Shared  { return f.await(f.nextValues, f.at.v, f.VLayout()) }
+
+func (f *tmaFeed) partners() tile.Shared {
+	return f.matrix(f.at.partners, f.PartnerLayout()).Stage(f.q.Stage)
+}
+
+func (f *tmaFeed) records() ptx.Address { return f.stagedRecords(f.nextKeys.Stage) }
 
 func (f *tmaFeed) releaseQueries() { f.q.Release() }
 func (f *tmaFeed) releaseKeys()    { f.nextKeys.Release() }

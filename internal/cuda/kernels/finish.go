@@ -31,12 +31,11 @@ func (g *generator) store(w *work, p partial) {
 		anyEmpty = anyEmpty.Or(empty.And(rows[r].live))
 	}
 	// One branch keeps all that is optional out of the usual path.
-	wantsLSE := k.Param(&g.a.LSE.Address).Ne(0)
+	wantsLSE := g.a.LSE.Present(k).Or(g.a.Saved.Present(k))
 	g.flow.If(g.a.Sinks.Present(k).Or(wantsLSE).Or(anyEmpty.Any()), func() {
 		g.flow.If(g.a.Sinks.Present(k), func() { g.addSinks(rows) })
 		for _, row := range rows {
-			lse, at := row.top.Add(row.total.Log()), g.a.LSE.RowAt(w.Batch, row.head, row.row).At(0)
-			k.When(wantsLSE.And(row.live).And(p.column.Or(tile.FirstColumn(k)).Eq(0)), func() { at.Store(ptx.Global, lse) })
+			g.a.StoreSoftmax(w.Batch, row.head, row.row, row.top, row.total, row.live.And(p.column.Or(tile.FirstColumn(k)).Eq(0)))
 		}
 		g.flow.If(anyEmpty.Any(), func() {
 			p.sums.Update(func(x ptx.Value, r, _ int) ptx.Value { return rows[r].empty.Select(0, x) })
@@ -46,6 +45,9 @@ func (g *generator) store(w *work, p partial) {
 	width := k.Param(&g.a.Dv).Sub(p.column).Min(p.sums.Columns())
 	for r, row := range rows {
 		factor := row.empty.Select(0, row.share.Mul(row.total.Reciprocal()))
+		if g.Dropout {
+			factor = factor.Mul(g.a.Dropout.Gain.Load(k, g.sum))
+		}
 		scaled := make([]ptx.Value, len(p.sums[r]))
 		for c, sum := range p.sums[r] {
 			scaled[c] = sum.Mul(factor)

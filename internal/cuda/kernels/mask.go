@@ -16,6 +16,8 @@ func (s *scorer) fetchMask(key ptx.Value) func(scores tile.Tile) {
 		return func(tile.Tile) {}
 	case MaskOfKeys:
 		return s.fetchKeyMask(key)
+	case MaskOfRows:
+		return s.applyRowMask
 	}
 	width := 1
 	if s.Mask == MaskInPairs {
@@ -56,11 +58,7 @@ func (s *scorer) fetchKeyMask(key ptx.Value) func(scores tile.Tile) {
 		elements, matters := make([]ptx.Value, len(s.keyMask)), s.k.Var(ptx.Pred, 0)
 		for i, loaded := range s.keyMask {
 			elements[i] = maskElements{s.generator, []ptx.Value{loaded}}.at(0)
-			changes := elements[i].Eq(0)
-			if s.MaskType != tensor.Bool {
-				changes = changes.Not()
-			}
-			matters = matters.Or(changes.And(key.Add(s.k.Lane()).Add(32 * i).Lt(s.w.Keys)))
+			matters = matters.Or(s.changes(elements[i]).And(key.Add(s.k.Lane()).Add(32 * i).Lt(s.w.Keys)))
 		}
 		defer func() {
 			for i, next := range s.loadKeyMask(key.Add(s.Keys())) {
@@ -77,6 +75,23 @@ func (s *scorer) fetchKeyMask(key ptx.Value) func(scores tile.Tile) {
 			})
 		})
 	}
+}
+
+func (s *scorer) applyRowMask(scores tile.Tile) {
+	matters := s.k.Var(ptx.Pred, 0)
+	for _, row := range s.rows {
+		matters = matters.Or(s.changes(row.mask))
+	}
+	s.flow.If(matters.Any(), func() {
+		scores.Update(func(x ptx.Value, r, _ int) ptx.Value { return s.masked(x, s.rows[r].mask) })
+	})
+}
+
+func (s *scorer) changes(element ptx.Value) ptx.Value {
+	if s.MaskType == tensor.Bool {
+		return element.Eq(0)
+	}
+	return element.Eq(0).Not()
 }
 
 // masked selects rather than adds −inf, so that a hidden infinity or NaN stays hidden.

@@ -9,14 +9,28 @@ import (
 // A block's first requests go in the order in which they are needed. Later tiles ask for keys before queries,
 // since the tile before frees a stage of keys sooner.
 
+// stream is one producer warp's side of a ring.
+type stream struct {
+	*tile.Cursor
+	stages tile.Shared
+	m      *tile.TensorMap
+	axes   *Axes
+	// The step that holds a sequence's end lands on its own barrier. tails is that barrier's parity.
+	tailLanded tile.Barrier
+	tails      ptx.Value
+	hasRecords bool
+}
+
 func (f *tmaFeed) produceKeys() {
-	queries, keys, starting := f.qRing().Start(), f.kRing().Start(), f.k.Var(ptx.Pred, 1)
+	queries, starting := f.qRing().Start(), f.k.Var(ptx.Pred, 1)
+	keys := &stream{f.kRing().Start(), f.matrix(f.at.k, f.KLayout()), &f.a.KMap, &f.a.KAxes, f.tailLanded(0), f.k.Var(ptx.S32, 0), f.Pass.Turned()}
 	f.leadTiles(func(w *work) {
 		f.flow.If(starting, func() { f.fetchQueries(w, queries) })
-		f.eachStep(w, func(key ptx.Value) {
-			f.fetchStep(w, key, keys, keys.Full(), f.matrix(f.at.k, f.KLayout()), &f.a.KMap, &f.a.KAxes)
-			if f.Persistent {
-				f.flow.If(key.Eq(w.Key).And(starting.Not()), func() { f.fetchQueries(w, queries) })
+		lacksQueries := starting.Not()
+		f.eachStep(w, func(head, key ptx.Value) {
+			if f.fill(keys, w, head, key); f.Persistent {
+				f.flow.If(lacksQueries, func() { f.fetchQueries(w, queries) })
+				lacksQueries.Set(0)
 			}
 			f.meetProducer("bar.arrive", starting)
 		})
@@ -33,36 +47,40 @@ func (f *tmaFeed) meetProducer(opcode string, starting ptx.Value) {
 }
 
 func (f *tmaFeed) produceValues() {
-	values, tails, starting := f.vRing().Start(), f.k.Var(ptx.S32, 0), f.k.Var(ptx.Pred, 1)
-	stages := f.matrix(f.at.v, f.VLayout())
+	starting := f.k.Var(ptx.Pred, 1)
+	values := &stream{f.vRing().Start(), f.matrix(f.at.v, f.VLayout()), &f.a.VMap, &f.a.VAxes, f.tailLanded(1), f.k.Var(ptx.S32, 0), false}
 	f.followTiles(func(current func() *work) {
 		w := current()
 		f.meetProducer("bar.sync", starting)
-		f.eachStep(w, func(key ptx.Value) {
-			fetch := func(arrival tile.Barrier) { f.fetchStep(w, key, values, arrival, stages, &f.a.VMap, &f.a.VAxes) }
-			full, stage, present := values.Full(), stages.Stage(values.Stage), w.Keys.Sub(key)
-			if !f.Ragged {
-				fetch(full)
-				return
-			}
-			// What lies past the length may be NaN, which a weight of zero does not hide.
-			isTail := present.Lt(f.Keys())
-			fetch(tile.Barrier{Address: isTail.Select(f.k.Shared().Add(f.at.tailLanded), full.Base.Add(full.Offset)).At(0)})
-			f.flow.IfElse(isTail, func() {
-				f.tailLanded().Wait(tails)
-				tails.Set(tails.Xor(1))
-				stage.ZeroFromRow(present)
-				tile.FenceForAsync(f.k)
-				full.Arrive()
-			}, func() {
-				f.k.When(tile.Elect(f.k), func() { full.ArriveTimes(31) }) // the fetch was one of the 32
-			})
-		})
+		f.eachStep(w, func(head, key ptx.Value) { f.fill(values, w, head, key) })
 	})
 }
 
-func (f *tmaFeed) eachStep(w *work, body func(key ptx.Value)) {
-	f.flow.For(w.Key, w.Steps.MulAdd(f.Keys(), w.Key), f.Keys(), body)
+// fill is fetchStep, which on a ring that goes ByLane also clears what lies past the length.
+// That may be NaN, which a weight of zero does not hide.
+func (f *tmaFeed) fill(s *stream, w *work, head, key ptx.Value) {
+	full, stage, present := s.Full(), s.stages.Stage(s.Stage), w.Keys.Sub(key)
+	if !s.ByLane {
+		f.fetchStep(s, w, head, key, full)
+		return
+	}
+	isTail := present.Lt(f.Keys())
+	f.fetchStep(s, w, head, key, tile.Barrier{Address: isTail.Select(s.tailLanded.Base.Add(s.tailLanded.Offset), full.Base.Add(full.Offset)).At(0)})
+	f.flow.IfElse(isTail, func() {
+		s.tailLanded.Wait(s.tails)
+		s.tails.Set(s.tails.Xor(1))
+		stage.ZeroFromRow(present)
+		tile.FenceForAsync(f.k)
+		full.Arrive()
+	}, func() {
+		f.k.When(tile.Elect(f.k), func() { full.ArriveTimes(31) }) // the fetch was one of the 32
+	})
+}
+
+func (f *tmaFeed) eachStep(w *work, body func(head, key ptx.Value)) {
+	f.eachWalk(w, func(head ptx.Value) {
+		f.flow.For(w.Key, w.Steps.MulAdd(f.Keys(), w.Key), f.Keys(), func(key ptx.Value) { body(head, key) })
+	})
 }
 
 // leadTiles takes tiles, tells the other warps of each, and runs body for it.
@@ -82,7 +100,7 @@ func (f *tmaFeed) leadTiles(body func(w *work)) {
 	}
 	if f.Ragged {
 		f.awaitPreviousKernel()
-		f.flow.If(k.Block().Eq(0), func() { f.a.CheckLengths(k) })
+		f.checkLengthsIf(k.Block().Eq(0))
 	}
 	index := k.Block()
 	f.flow.DoWhile(func() ptx.Value {
@@ -112,38 +130,47 @@ func (f *tmaFeed) nextIndex(index ptx.Value) ptx.Value {
 }
 
 func (f *tmaFeed) fetchQueries(w *work, cursor *tile.Cursor) {
-	k, s, layout := f.k, &f.a.Schedule, f.QLayout()
+	k, s := f.k, &f.a.Schedule
+	fetch := func(offset int, layout tile.Layout, m *tile.TensorMap, axes *Axes) {
+		f.matrix(offset, layout).Stage(cursor.Stage).Fetch(m, f.DType.Size(), cursor.Full(),
+			w.Head.Mul(k.Param(&axes.Head)), w.FirstRow.Add(w.Query), w.Batch.Mul(k.Param(&axes.Batch)))
+	}
 	cursor.AwaitEmpty()
 	k.Divergent().If(tile.Elect(k), func() {
 		rows := k.Param(&s.TileHeads.Value).Mul(k.Param(&s.TileQueries.Value))
-		cursor.Full().Expect(rows.Mul(layout.Bytes() / layout.Rows))
-		f.matrix(f.at.q, layout).Stage(cursor.Stage).Fetch(&f.a.QMap, f.DType.Size(), cursor.Full(),
-			w.Head.Mul(k.Param(&f.a.QAxes.Head)), w.FirstRow.Add(w.Query), w.Batch.Mul(k.Param(&f.a.QAxes.Batch)))
+		cursor.Full().Expect(rows.Mul((f.QLayout().Bytes() + f.PartnerLayout().Bytes()) / f.Rows()))
+		fetch(f.at.q, f.QLayout(), &f.a.QMap, &f.a.QAxes)
+		if f.Pass.NeedsScoreGradients() {
+			fetch(f.at.partners, f.PartnerLayout(), &f.b.PartnerMap, &f.b.PartnerAxes)
+		}
 	})
 	cursor.Advance()
 }
 
-// fetchStep fills the cursor's stage with one step of keys or values, and advances it.
-func (f *tmaFeed) fetchStep(w *work, key ptx.Value, cursor *tile.Cursor, arrival tile.Barrier, stages tile.Shared, m *tile.TensorMap, axes *Axes) {
+// fetchStep fills the stream's stage with one step of keys or values, and advances it.
+func (f *tmaFeed) fetchStep(s *stream, w *work, head, key ptx.Value, arrival tile.Barrier) {
 	k := f.k
-	stage, head := stages.Stage(cursor.Stage), f.kvHead(w).Mul(k.Param(&axes.Head))
+	stage, mapHead := s.stages.Stage(s.Stage), head.Mul(k.Param(&s.axes.Head))
 	if !f.Paged {
-		cursor.AwaitEmpty()
+		s.AwaitEmpty()
 		k.Divergent().If(tile.Elect(k), func() {
-			arrival.Expect(stage.Bytes())
-			stage.Fetch(m, f.DType.Size(), arrival, head, w.FirstKey.Add(key), w.Batch.Mul(k.Param(&axes.Batch)))
+			arrival.Expect(stage.Bytes() + int(Flag(s.hasRecords))*f.stagedFields()*f.fieldBytes())
+			stage.Fetch(s.m, f.DType.Size(), arrival, mapHead, w.FirstKey.Add(key), w.Batch.Mul(k.Param(&s.axes.Batch)))
+			if s.hasRecords {
+				f.eachField(w, head, key, s.Stage, func(to ptx.Address, from ptx.Value) { tile.FetchBytes(to, from, f.fieldBytes(), arrival) })
+			}
 		})
-		cursor.Advance()
+		s.Advance()
 		return
 	}
 	// Each lane fetches a box. One from page −1 arrives as zeros.
 	first := k.Lane().Mul(k.Param(&f.a.PageKeys))
 	fetches := first.Lt(f.Keys())
 	page, row := f.a.Pages.Locate(w.Batch, key.Add(first), fetches.And(key.Add(first).Lt(w.Keys)), &f.a.Fault)
-	cursor.AwaitEmpty()
+	s.AwaitEmpty()
 	k.When(tile.Elect(k), func() { arrival.Expect(stage.Bytes()) })
 	k.SyncWarp()
-	k.Divergent().If(fetches, func() { stage.FromRow(first).Fetch(m, f.DType.Size(), arrival, head, row, page) })
+	k.Divergent().If(fetches, func() { stage.FromRow(first).Fetch(s.m, f.DType.Size(), arrival, mapHead, row, page) })
 	k.SyncWarp()
-	cursor.Advance()
+	s.Advance()
 }

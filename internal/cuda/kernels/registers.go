@@ -37,25 +37,50 @@ func (v *Variant) tileRegisters() int {
 	if v.QInRegisters {
 		columns += v.D / 2
 	}
+	if v.Pass != Forward {
+		columns = v.backwardColumns()
+	}
 	switch v.Mask {
 	case MaskInPairs:
 		columns += v.TeamKeys * max(v.MaskType.Size(), 2) / 4
 	case MaskStrided:
 		columns += v.TeamKeys * max(v.MaskType.Size(), 4) / 4
-	case NoMask, MaskOfKeys:
+	case NoMask, MaskOfKeys, MaskOfRows:
 	}
 	return columns * v.warpRows() / 32 * v.DType.Accumulator().Size() / 4
+}
+
+func (v *Variant) backwardColumns() int {
+	columns, operands := v.TeamKeys, v.D
+	if v.Pass.GivesValueGradients() {
+		columns += v.Dv + v.TeamKeys/2
+	}
+	if v.Pass.NeedsScoreGradients() {
+		columns, operands = columns+v.D+v.TeamKeys*(1+int(Flag(v.Softcap))), operands+v.Dv
+	}
+	if v.QInRegisters {
+		columns += operands / 2
+	}
+	return columns
 }
 
 // otherRegisters is what ptxas was seen to need for addresses, the softmax and operands on their way.
 func (v *Variant) otherRegisters() int {
 	perRow, fixed := 6, 14
+	if v.Pass.Turned() {
+		perRow, fixed = 2, 20
+	}
 	if v.ALiBi {
 		perRow += 3
+	}
+	if v.Dropout {
+		perRow, fixed = perRow+2, fixed+4
 	}
 	switch v.Mask {
 	case MaskOfKeys:
 		fixed += 4 + v.TeamKeys/32
+	case MaskOfRows:
+		perRow++
 	case MaskInPairs, MaskStrided:
 		perRow += 3
 	case NoMask:

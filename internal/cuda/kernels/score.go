@@ -53,12 +53,15 @@ type scorer struct {
 	rows []scoredRow
 	// keyMask is the coming step's share of a MaskOfKeys.
 	keyMask []ptx.Value
+	// capSlopes is the derivative of the softcap's tangent in the latest step of a backward pass.
+	capSlopes tile.Tile
 }
 
 type scoredRow struct {
 	first, end      ptx.Value // the keys that it sees
 	position, slope ptx.Value
-	mask            ptx.Value // the address of its row
+	mask            ptx.Value // the address of its row, or the one element of a MaskOfRows
+	dropout         DropoutRow
 }
 
 func (g *generator) newScorer(w *work, rows int) *scorer {
@@ -72,6 +75,12 @@ func (g *generator) newScorer(w *work, rows int) *scorer {
 		}
 		if g.Mask != NoMask {
 			row.mask = g.a.Mask.RowAt(w.Batch, head, query.Min(w.Rows.Sub(1)))
+		}
+		if g.Mask == MaskOfRows {
+			row.mask = s.loadMask(row.mask.At(0), 1, g.k.Var(ptx.Pred, 1)).at(0)
+		}
+		if g.Dropout && g.Pass == Forward {
+			row.dropout = g.a.Dropout.Row(w.Batch, head, query)
 		}
 	}
 	if g.Mask == MaskOfKeys {
@@ -106,6 +115,17 @@ func (s *scorer) applyCap(scores tile.Tile) {
 		tanh = ptx.Value.RoughTanh
 	}
 	scores.Update(func(x ptx.Value, _, _ int) ptx.Value { return tanh(x.Mul(factor)) })
+	if s.Pass.NeedsScoreGradients() {
+		s.capSlopes = scores.Map(func(x ptx.Value, _, _ int) ptx.Value { return x.Neg().MulAdd(x, 1) })
+	}
+}
+
+// drop zeroes the weights that dropout removes from the step from key on.
+func (s *scorer) drop(weights tile.Tile, key ptx.Value) {
+	own := key.Add(tile.FirstColumn(s.k))
+	weights.Update(func(x ptx.Value, r, c int) ptx.Value {
+		return s.a.Dropout.Keeps(s.rows[r].dropout, own.Add(tile.ColumnStep(c))).Select(x, 0)
+	})
 }
 
 func (s *scorer) applySlopes(scores tile.Tile, own ptx.Value) {

@@ -65,6 +65,12 @@ func (a *Problem) Visible(s *Sequence, i ptx.Value) (first, end ptx.Value) {
 	return position.Sub(k.Param(&a.Left)).Max(0), position.Min(s.Keys.Sub(reach)).Add(reach)
 }
 
+// Sees reports whether query i exists and has a key, the mask aside.
+func (a *Problem) Sees(s *Sequence, i ptx.Value) ptx.Value {
+	first, end := a.Visible(s, i)
+	return i.Lt(s.Queries).And(first.Lt(end))
+}
+
 // FindPacked maps a tile slot to a packed entry and the tile's first query within it, which may lie past its rows.
 // Entry b owns the slots from CumulativeQ[b]/size + b, so Sq/size + B + 1 slots cover any lengths.
 func (a *Problem) FindPacked(slot ptx.Value, size *ptx.Divisor) (b, query ptx.Value) {

@@ -4,8 +4,9 @@ import "github.com/flashcore-go/flashcore/internal/cuda/tile"
 
 // storage is a variant's use of shared memory, as offsets in bytes.
 type storage struct {
-	q, k, v  int
-	partials int
+	q, k, v           int
+	partials          int
+	partners, records int
 	// The rest are barriers, and the small records that they guard.
 	qRing, kRing, vRing, workRing int
 	tailLanded, partialsLanded    int
@@ -31,6 +32,17 @@ func (v *Variant) VLayout() tile.Layout {
 	return tile.Layout{Rows: v.Keys(), RowBytes: v.Dv * v.DType.Size()}
 }
 
+// PartnerLayout is a tile's partners in shared memory. It has no rows in a pass without them.
+func (v *Variant) PartnerLayout() tile.Layout {
+	return tile.Layout{Rows: v.Rows() * int(Flag(v.Pass.NeedsScoreGradients())), RowBytes: v.Dv * v.DType.Size()}
+}
+
+// fieldBytes is one field of a step's records.
+func (v *Variant) fieldBytes() int { return v.Keys() * v.DType.Accumulator().Size() }
+
+// stagedFields is how many fields of the records come with each step.
+func (v *Variant) stagedFields() int { return fields(v.Dropout) * int(Flag(v.Pass.Turned())) }
+
 // SharedBytes is the shared memory that a block needs.
 func (v *Variant) SharedBytes() int { return v.storage().end }
 
@@ -43,6 +55,8 @@ func (v *Variant) storage() storage {
 	s.q = take(v.QStages * v.QLayout().Bytes())
 	s.k = take(v.Stages * v.KLayout().Bytes())
 	s.v = take(v.Stages * v.VLayout().Bytes())
+	s.partners = take(v.QStages * v.PartnerLayout().Bytes())
+	s.records = take(v.Stages * v.stagedFields() * v.fieldBytes())
 	// The teams' partial results reuse that memory, but other blocks' may arrive while it is still needed.
 	if m := v.teamMeeting(); v.KeyTeams > 1 {
 		s.end = max(s.end, m.warps*m.inboxBytes)
@@ -55,7 +69,7 @@ func (v *Variant) storage() storage {
 	}
 	if v.TMA {
 		s.qRing, s.kRing, s.vRing = take(tile.RingBytes(v.QStages)), take(tile.RingBytes(v.Stages)), take(tile.RingBytes(v.Stages))
-		s.tailLanded = take(tile.BarrierBytes)
+		s.tailLanded = take(2 * tile.BarrierBytes) // for keys and for values
 	}
 	if v.Cluster > 1 {
 		s.partialsLanded = take(tile.BarrierBytes)

@@ -13,13 +13,14 @@ type Variant struct {
 	D, Dv int
 	// Hopper allows the instructions of capability 9.0.
 	Hopper bool
+	Pass   Pass
 	Options
 	Tiling
 }
 
 // Options are the parts of attention's meaning that cost code. Causality, windows, sinks and lse cost none.
 type Options struct {
-	Softcap, ALiBi bool
+	Softcap, ALiBi, Dropout bool
 	// Natural puts the scores in natural units before the softmax, rather than folding the scale into its exponent.
 	Natural  bool
 	Mask     MaskLayout
@@ -36,6 +37,8 @@ const (
 	NoMask MaskLayout = iota
 	// MaskOfKeys is the same for all the rows of a tile, as padding is.
 	MaskOfKeys
+	// MaskOfRows is the same for all the keys of a row, as padding is to a Turned pass.
+	MaskOfRows
 	// MaskInPairs has rows that can be read two elements at a time.
 	MaskInPairs
 	// MaskStrided is any other.
@@ -128,6 +131,9 @@ func (v *Variant) Describe() string {
 	}
 	if v.Cluster > 1 {
 		text += fmt.Sprintf(", clusters of %d", v.Cluster)
+	}
+	if v.Pass != Forward {
+		text = fmt.Sprintf("%v: %s", v.Pass, text)
 	}
 	return text
 }

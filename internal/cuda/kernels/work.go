@@ -7,7 +7,7 @@ import (
 // Schedule numbers a problem's tiles. A tile holds TileQueries queries of TileHeads heads that share a KV head,
 // head by head within each query. A column is all the tiles of those heads in one batch entry, or in a whole packed
 // batch. Columns go in sections whose keys fit the L2 cache, and a section goes from its last queries, which
-// causality makes the longest work, to its first.
+// causality makes the longest work, to its first. A Turned pass goes the other way.
 type Schedule struct {
 	TileHeads, TileQueries ptx.Divisor
 	// Where TileHeads does not divide a group, the group's last column repeats some heads, and writes the same bits.
@@ -63,7 +63,10 @@ func (g *generator) placeTile(w *work) {
 	fromLast, column := within.DivMod(&s.SectionColumns)
 	lastFromLast, lastColumn := within.DivMod(&s.LastColumns)
 	inLast := section.Eq(k.Param(&s.LastSection))
-	slot := k.Param(&s.ColumnTiles).Sub(1).Sub(inLast.Select(lastFromLast, fromLast))
+	slot := inLast.Select(lastFromLast, fromLast)
+	if !g.Pass.Turned() {
+		slot = k.Param(&s.ColumnTiles).Sub(1).Sub(slot)
+	}
 	column = section.MulAdd(k.Param(&s.SectionColumns.Value), inLast.Select(lastColumn, column))
 
 	w.Batch, column = column.DivMod(&s.ColumnsPerEntry)
@@ -109,15 +112,55 @@ func (g *generator) findOwnWork() *work {
 		return g.findWork(g.k.Block())
 	}
 	g.awaitPreviousKernel()
-	g.flow.If(g.k.Block().Or(g.warp).Eq(0), func() { g.a.CheckLengths(g.k) })
+	g.checkLengthsIf(g.k.Block().Or(g.warp).Eq(0))
 	w := g.findWork(g.k.Block())
 	g.k.ExitIf(w.Query.Ge(w.Rows))
 	return w
 }
 
+// checkLengthsIf leaves a backward pass's lengths to the kernel that makes its records.
+func (g *generator) checkLengthsIf(condition ptx.Value) {
+	if g.Pass == Forward {
+		g.flow.If(condition, func() { g.a.CheckLengths(g.k) })
+	}
+}
+
+// kvHead is the first head whose keys the tile walks.
 func (g *generator) kvHead(w *work) ptx.Value {
+	if g.Pass.Turned() {
+		return w.Head.Mul(g.k.Param(&g.b.Walks))
+	}
 	head, _ := w.Head.DivMod(&g.a.Group)
 	return head
+}
+
+// eachWalk runs body for each of those heads.
+func (g *generator) eachWalk(w *work, body func(head ptx.Value)) {
+	head := g.kvHead(w)
+	if !g.Pass.Turned() {
+		body(head)
+		return
+	}
+	end := head.Add(g.k.Param(&g.b.Walks))
+	g.flow.DoWhile(func() ptx.Value {
+		body(head)
+		head.Set(head.Add(1))
+		return head.Lt(end)
+	})
+}
+
+// stagedRecords is where a stage holds its step's records.
+func (g *generator) stagedRecords(stage ptx.Value) ptx.Address {
+	return stage.MulAdd(g.stagedFields()*g.fieldBytes(), g.k.Shared()).At(g.at.records)
+}
+
+// eachField pairs the places of a step's records in a stage with those in the workspace.
+func (g *generator) eachField(w *work, head, key, stage ptx.Value, transfer func(to ptx.Address, from ptx.Value)) {
+	for f := range g.stagedFields() {
+		// The rows past the last packed sequence take an idle step too.
+		record := g.b.Records.Of(w.Batch.Min(g.k.Param(&g.a.B).Sub(1)), head, w.FirstKey, key)
+		transfer(g.stagedRecords(stage).Plus(f*g.fieldBytes()), record.At(Field(f)))
+	}
 }
 
 // locate says which head and query a row of the tile is.

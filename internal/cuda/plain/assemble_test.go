@@ -14,11 +14,12 @@ func everySpec() []Spec {
 		specs = append(specs, Spec{Kind: Move, Width: width}, Spec{Kind: Append, Width: width})
 	}
 	for dtype := tensor.Float16; dtype.IsFloat(); dtype++ {
-		for _, kind := range []Kind{General, UnfusedScores, UnfusedSoftmax, UnfusedValues, ProbeFMA, ProbeMMA, ProbeHopperMMA} {
+		for _, kind := range []Kind{General, UnfusedScores, UnfusedSoftmax, UnfusedValues, Gradient, SinkGradient, MaskGradient, ProbeFMA, ProbeMMA, ProbeHopperMMA} {
 			if kind != ProbeHopperMMA || dtype != tensor.Float32 {
 				specs = append(specs, Spec{Kind: kind, DType: dtype})
 			}
 		}
+		specs = append(specs, Spec{Kind: Records, DType: dtype, Width: 1}, Spec{Kind: Records, DType: dtype, Width: uint8(WidestBytes / dtype.Size())})
 		for _, width := range []uint8{1, WideElements} {
 			specs = append(specs, Spec{Kind: Merge, DType: dtype, Width: width})
 			for from := tensor.Float16; from.IsFloat(); from++ {

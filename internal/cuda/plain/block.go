@@ -43,34 +43,64 @@ type block struct {
 	sequence kernels.Sequence
 	// tile numbers the block's queries among those of all heads and entries.
 	tile, batch, head, kvHead ptx.Value
+	// scoredHead is the one whose slope and mask apply.
+	scoredHead ptx.Value
 	// firstQuery is the block's, query the warp's first, and firstValue the block's first column of the output.
 	firstQuery, query, firstValue ptx.Value
 }
 
 func newBlock(name string, s Spec) *block {
-	b := &block{p: new(AttentionParams)}
-	p := b.p
-	k := newKernel(name, p)
-	if s.DType != tensor.Float64 {
+	p := new(AttentionParams)
+	b := unplacedBlock(newKernel(name, p), p, s.DType)
+	b.checkLengths()
+	b.place()
+	return b
+}
+
+func unplacedBlock(k *ptx.Kernel, p *AttentionParams, dtype tensor.DType) *block {
+	if dtype != tensor.Float64 {
 		k.Blocks = 2 // one computes while the other loads
 	}
-	b.multiplier = newMultiplier(k, s.DType)
-	k.Uniform().If(k.Block().Eq(0).And(b.warp.Eq(0)), func() { p.CheckLengths(k) })
+	return &block{multiplier: newMultiplier(k, dtype), p: p}
+}
 
+func (b *block) checkLengths() {
+	b.k.Uniform().If(b.k.Block().Eq(0).And(b.warp.Eq(0)), func() { b.p.CheckLengths(b.k) })
+}
+
+// place finds the block's share, or ends it if there is none.
+func (b *block) place() {
+	k, p := b.k, b.p
 	tile, part := k.Block().DivMod(&p.Parts)
 	rest, slot := tile.DivMod(&p.Tiles)
-	b.tile, b.firstValue, b.firstQuery = tile, part.Mul(TileValues), slot.Mul(TileQueries)
-	b.batch, b.head = rest.DivMod(&p.Heads)
-	b.kvHead, _ = b.head.DivMod(&p.Group)
+	batch, head := rest.DivMod(&p.Heads)
+	query := slot.Mul(TileQueries)
 	k.Uniform().If(p.CumulativeQ.Present(k), func() {
-		batch, query := p.FindPacked(slot, &p.TileSize)
-		b.batch.Set(batch)
-		b.firstQuery.Set(query)
+		packedBatch, packedQuery := p.FindPacked(slot, &p.TileSize)
+		batch.Set(packedBatch)
+		query.Set(packedQuery)
 	})
-	b.sequence = p.Sequence(b.batch)
-	k.ExitIf(b.firstQuery.Ge(b.sequence.Rows))
-	b.query = b.warp.MulAdd(rowsPerWarp, b.firstQuery)
-	return b
+	b.tile, b.firstValue, b.batch, b.sequence = tile, part.Mul(TileValues), batch, p.Sequence(batch)
+	k.ExitIf(query.Ge(b.sequence.Rows))
+	b.setHead(head)
+	b.setQueries(query)
+}
+
+func (b *block) setHead(head ptx.Value) {
+	b.head, b.scoredHead = head, head
+	b.kvHead, _ = head.DivMod(&b.p.Group)
+}
+
+func (b *block) setQueries(first ptx.Value) {
+	b.firstQuery, b.query = first, b.warp.MulAdd(rowsPerWarp, first)
+}
+
+// visibleKeys is the range of those that some query of the block sees.
+func (b *block) visibleKeys() (first, end ptx.Value) {
+	lastQuery := b.firstQuery.Add(TileQueries).Min(b.sequence.Queries).Sub(1)
+	first, _ = b.p.Visible(&b.sequence, b.firstQuery)
+	_, end = b.p.Visible(&b.sequence, lastQuery)
+	return first, lastQuery.Ge(b.firstQuery).Select(end, 0)
 }
 
 // row is the address of one of the warp's rows in Q, Out or LSE.
@@ -79,7 +109,7 @@ func (b *block) row(of *kernels.Tensor, query ptx.Value) ptx.Value {
 }
 
 // keyTile is TileKeys keys. Each warp fetches some, and its lane i knows where the i-th of those lies.
-type keyTile struct{ first, count, k, v ptx.Value }
+type keyTile struct{ first, count, page, row ptx.Value }
 
 // keysAt finds the keys from first on. Those from end on, which is at most the sequence's length, read as zero.
 func (b *block) keysAt(first, end ptx.Value) keyTile {
@@ -92,8 +122,7 @@ func (b *block) keysAt(first, end ptx.Value) keyTile {
 		page.Set(found)
 		row.Set(within)
 	})
-	address := func(of *kernels.Tensor) ptx.Value { return page.Ge(0).Select(of.RowAt(page, b.kvHead, row), 0) }
-	return keyTile{first, end.Sub(first), address(&p.K), address(&p.V)}
+	return keyTile{first, end.Sub(first), page, row}
 }
 
 // busy is a product's depth, or 0 in a warp that has no queries.
@@ -101,19 +130,28 @@ func (b *block) busy(depth ptx.Value) ptx.Value {
 	return b.query.Lt(b.sequence.Queries).Select(depth, 0)
 }
 
-// scores returns the finished scores for some keys, and −inf for those that are hidden.
-func (b *block) scores(keys keyTile) patch {
-	k, p, dot := b.k, b.p, b.zeros()
-	query, size := b.query.Add(b.lane.And(rowsPerWarp-1)), k.Param(&p.D)
-	queries := query.Lt(b.sequence.Queries).Select(b.row(&p.Q, query), 0)
-	k.Uniform().For(k.Var(ptx.S32, 0), size, TileKeys, func(first ptx.Value) {
-		left, right := b.fetch(&p.Q, queries, rowsPerWarp, first, size), b.fetch(&p.K, keys.k, keysPerWarp, first, size)
+// keyRows is the address in a tensor of the key that the lane knows, or 0.
+func (b *block) keyRows(of *kernels.Tensor, keys keyTile) ptx.Value {
+	return keys.page.Ge(0).Select(of.RowAt(keys.page, b.kvHead, keys.row), 0)
+}
+
+// dot multiplies the rows that the block's queries have in one tensor by those that some keys have in another.
+func (b *block) dot(ofQueries, ofKeys *kernels.Tensor, keys keyTile, size ptx.Value) patch {
+	dot, query := b.zeros(), b.query.Add(b.lane.And(rowsPerWarp-1))
+	queries, keyRows := query.Lt(b.sequence.Queries).Select(b.row(ofQueries, query), 0), b.keyRows(ofKeys, keys)
+	b.k.Uniform().For(b.k.Var(ptx.S32, 0), size, TileKeys, func(first ptx.Value) {
+		left, right := b.fetch(ofQueries, queries, rowsPerWarp, first, size), b.fetch(ofKeys, keyRows, keysPerWarp, first, size)
 		b.putRows(b.left, left)
 		b.putRight(right, false)
 		b.multiply(dot, b.busy(size.Sub(first)))
 	})
-	b.finishScores(dot, keys.first.Add(b.lane))
 	return dot
+}
+
+// scores returns the finished scores for some keys, with −inf for those that are hidden, and the softcap's derivative.
+func (b *block) scores(keys keyTile) (scores, capSlopes patch) {
+	scores = b.dot(&b.p.Q, &b.p.K, keys, b.k.Param(&b.p.D))
+	return scores, b.finishScores(scores, keys.first.Add(b.lane))
 }
 
 // output is the block's part of the output, before it is divided by the softmax's sums.
@@ -138,7 +176,7 @@ func (b *block) eachSlice(out output, body func(slice patch, first ptx.Value)) {
 func (b *block) addValues(out output, weights patch, keys keyTile) {
 	b.putRows(b.left, weights[:])
 	b.eachSlice(out, func(slice patch, first ptx.Value) {
-		b.putRight(b.fetch(&b.p.V, keys.v, keysPerWarp, first, b.k.Param(&b.p.Dv)), true)
+		b.putRight(b.fetch(&b.p.V, b.keyRows(&b.p.V, keys), keysPerWarp, first, b.k.Param(&b.p.Dv)), true)
 		b.multiply(slice, b.busy(keys.count))
 	})
 }
@@ -157,6 +195,13 @@ func (b *block) store(out output, finish func(x ptx.Value, r int) ptx.Value) {
 			}
 		}
 	})
+}
+
+// storeOption writes an element of a sink's or a mask's gradient, which is float32 or of the problem's type.
+func (b *block) storeOption(address, bytes, value ptx.Value) {
+	b.k.Uniform().IfElse(bytes.Eq(4),
+		func() { address.At(0).Store(ptx.Global, value.To(ptx.F32)) },
+		func() { address.At(0).StoreFloats(ptx.Global, b.dtype, value) })
 }
 
 // rowSoftmaxes holds the warp's rows. Lanes share the peaks, and each sums its own columns.
@@ -191,9 +236,8 @@ func (b *block) conclude(rows rowSoftmaxes) (factors [rowsPerWarp]ptx.Value) {
 		factors[r] = blind.Select(0, shrink.Mul(total.sum.Reciprocal()))
 
 		query := b.query.Add(r)
-		writes := k.Param(&p.LSE.Address).Ne(0).And(query.Lt(b.sequence.Rows)).And(b.firstValue.Eq(0)).And(b.lane.Eq(0))
-		address, lse := b.row(&p.LSE, query), total.lse()
-		k.When(writes, func() { address.At(0).Store(ptx.Global, lse) })
+		writes := query.Lt(b.sequence.Rows).And(b.firstValue.Eq(0)).And(b.lane.Eq(0))
+		p.StoreSoftmax(b.batch, b.head, b.sequence.FirstRow.Add(query), total.peak, total.sum, writes)
 	}
 	return factors
 }

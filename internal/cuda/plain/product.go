@@ -113,6 +113,18 @@ func (m *multiplier) putRight(values [][columnsPerLane]ptx.Value, transposed boo
 	}
 }
 
+// acrossWarps sums a value over the same lane of every warp, in order.
+func (m *multiplier) acrossWarps(x ptx.Value) ptx.Value {
+	m.k.Thread().MulAdd(m.t.Size(), m.k.Shared()).At(0).Store(ptx.Shared, x)
+	m.k.SyncBlock()
+	sum := m.k.Var(m.t, 0)
+	for warp := range warps {
+		sum = sum.Add(m.lane.MulAdd(m.t.Size(), m.k.Shared()).At(32*warp*m.t.Size()).Load(ptx.Shared, m.t))
+	}
+	m.k.SyncBlock()
+	return sum
+}
+
 // multiply adds the product of what the block has put in shared memory, over the first depth elements, to sum.
 // Each slice is summed from zero, which keeps long sums accurate.
 func (m *multiplier) multiply(sum patch, depth ptx.Value) {

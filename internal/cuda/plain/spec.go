@@ -25,6 +25,10 @@ const (
 	UnfusedScores              // AttentionParams
 	UnfusedSoftmax             // AttentionParams
 	UnfusedValues              // AttentionParams
+	Records                    // BackwardParams
+	Gradient                   // BackwardParams
+	SinkGradient               // BackwardParams
+	MaskGradient               // BackwardParams
 	ProbeMemory                // ProbeParams
 	ProbeFMA                   // ProbeParams
 	ProbeMMA                   // ProbeParams
@@ -45,6 +49,7 @@ func (s Spec) Generate() *ptx.Kernel {
 	return [...]func(Spec) *ptx.Kernel{
 		Move: copyKernel, Convert: copyKernel, Append: appendKernel, Merge: mergeKernel, General: generalKernel,
 		UnfusedScores: scoresKernel, UnfusedSoftmax: softmaxKernel, UnfusedValues: valuesKernel,
+		Records: recordsKernel, Gradient: gradientKernel, SinkGradient: sinksKernel, MaskGradient: maskKernel,
 		ProbeMemory: memoryProbe, ProbeFMA: fmaProbe, ProbeMMA: mmaProbe, ProbeHopperMMA: hopperProbe,
 	}[s.Kind](s)
 }
@@ -52,7 +57,7 @@ func (s Spec) Generate() *ptx.Kernel {
 // SharedBytes is the shared memory that a block needs.
 func (s Spec) SharedBytes() int {
 	switch s.Kind {
-	case General, UnfusedScores, UnfusedValues:
+	case General, UnfusedScores, UnfusedValues, Gradient, SinkGradient, MaskGradient:
 		return (TileQueries + TileKeys) * pitch(ptx.Accumulator(s.DType))
 	case ProbeHopperMMA:
 		return hopperProbeLayout.Bytes()

@@ -27,7 +27,8 @@ func scoresKernel(s Spec) *ptx.Kernel {
 	b := newBlock("unfused_scores", s)
 	b.k.ExitIf(b.firstValue.Ne(0))
 	b.eachStored(func(key ptx.Value, _ func() patch, store func(patch)) {
-		store(b.scores(b.keysAt(key, b.sequence.Keys)))
+		scores, _ := b.scores(b.keysAt(key, b.sequence.Keys))
+		store(scores)
 	})
 	return b.k
 }
@@ -38,9 +39,10 @@ func softmaxKernel(s Spec) *ptx.Kernel {
 	rows := b.newSoftmaxes()
 	b.eachStored(func(_ ptx.Value, load func() patch, _ func(patch)) { rows.absorb(load()) })
 	factors := b.conclude(rows)
-	b.eachStored(func(_ ptx.Value, load func() patch, store func(patch)) {
+	b.eachStored(func(key ptx.Value, load func() patch, store func(patch)) {
 		scores := load()
 		scores.update(func(x ptx.Value, r, _ int) ptx.Value { return rows[r].weight(x).Mul(factors[r]) })
+		b.drop(scores, key)
 		store(scores)
 	})
 	return b.k
@@ -52,6 +54,6 @@ func valuesKernel(s Spec) *ptx.Kernel {
 	b.eachStored(func(key ptx.Value, load func() patch, _ func(patch)) {
 		b.addValues(out, load(), b.keysAt(key, b.sequence.Keys))
 	})
-	b.store(out, func(x ptx.Value, _ int) ptx.Value { return x })
+	b.store(out, func(x ptx.Value, _ int) ptx.Value { return x.Mul(b.p.Dropout.Gain.Load(b.k, b.t)) })
 	return b.k
 }

@@ -65,6 +65,14 @@ func (s Shared) CopyRows(threads int, width ptx.Value, source func(row ptx.Value
 	}
 }
 
+// CopyBytes is CopyRows for one plain run of memory, of at most 16 bytes for each thread.
+func CopyBytes(to ptx.Address, from ptx.Value, bytes int) {
+	k := from.Kernel()
+	own := k.Thread().Shl(4)
+	source := from.Add(own.To(ptx.S64)).At(0)
+	k.When(own.Lt(bytes), func() { k.Emit("cp.async.cg.shared.global", to.Base.Add(own).At(to.Offset), source, 16) })
+}
+
 // PrefetchRows asks the second-level cache for what CopyRows would copy. It reads no value, so the rows may yet change.
 func (s Shared) PrefetchRows(threads int, width ptx.Value, source func(row ptx.Value) (address, exists ptx.Value)) {
 	k := s.Base.Kernel()

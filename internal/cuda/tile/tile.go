@@ -47,6 +47,13 @@ func (t Tile) Update(f func(x ptx.Value, r, c int) ptx.Value) {
 	}
 }
 
+// Map is Update into new registers.
+func (t Tile) Map(f func(x ptx.Value, r, c int) ptx.Value) Tile {
+	result := New(t.kernel(), t[0][0].Type, 8*len(t), t.Columns())
+	result.Update(func(_ ptx.Value, r, c int) ptx.Value { return f(t[r][c], r, c) })
+	return result
+}
+
 // ScaleRows multiplies each row by its factor.
 func (t Tile) ScaleRows(factors []ptx.Value) {
 	t.Update(func(x ptx.Value, r, _ int) ptx.Value { return x.Mul(factors[r]) })

@@ -34,6 +34,11 @@ func (s Shared) Broadcast(blocks int, m *TensorMap, elementSize int, arrival Bar
 	}
 }
 
+// FetchBytes is Fetch for one plain run of memory, in aligned units of 16 bytes.
+func FetchBytes(to ptx.Address, from ptx.Value, bytes int, arrival Barrier) {
+	from.Kernel().Emit("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes", to, from.At(0), bytes, arrival.Address)
+}
+
 // Deliver has the copy engine write a matrix of one chunk to a tensor, less whatever lies outside it.
 func (s Shared) Deliver(m *TensorMap, corner []ptx.Value) {
 	k := s.Base.Kernel()
