@@ -15,11 +15,12 @@ func everySpec() []Spec {
 		specs = append(specs, Spec{Kind: Move, Width: width}, Spec{Kind: Append, Width: width}, Spec{Kind: Gather, Width: width, Overlap: width > 2})
 	}
 	for dtype := tensor.Float16; dtype.IsFloat(); dtype++ {
-		for _, kind := range []Kind{General, UnfusedScores, UnfusedSoftmax, UnfusedValues, ProbeFMA, ProbeMMA, ProbeHopperMMA} {
+		for _, kind := range []Kind{General, UnfusedScores, UnfusedSoftmax, UnfusedValues, Gradient, SinkGradient, MaskGradient, ProbeFMA, ProbeMMA, ProbeHopperMMA} {
 			if kind != ProbeHopperMMA || dtype != tensor.Float32 {
 				specs = append(specs, Spec{Kind: kind, DType: dtype})
 			}
 		}
+		specs = append(specs, Spec{Kind: Records, DType: dtype, Width: 1}, Spec{Kind: Records, DType: dtype, Width: uint8(WidestBytes / dtype.Size())})
 		for _, width := range []uint8{1, WideElements} {
 			specs = append(specs, Spec{Kind: Merge, DType: dtype, Width: width})
 			overlap := (width > 1) == (dtype%2 == 0)

@@ -30,6 +30,10 @@ const (
 	UnfusedScores              // AttentionParams
 	UnfusedSoftmax             // AttentionParams
 	UnfusedValues              // AttentionParams
+	Records                    // BackwardParams
+	Gradient                   // BackwardParams
+	SinkGradient               // BackwardParams
+	MaskGradient               // BackwardParams
 	ProbeMemory                // ProbeParams
 	ProbeFMA                   // ProbeParams
 	ProbeMMA                   // ProbeParams
@@ -55,6 +59,7 @@ func (s Spec) Generate() *ptx.Kernel {
 		Move: copyKernel, Convert: copyKernel, Append: appendKernel, Merge: mergeKernel, General: generalKernel,
 		Gather: gatherKernel, Norm: normKernel, Activate: activateKernel,
 		UnfusedScores: scoresKernel, UnfusedSoftmax: softmaxKernel, UnfusedValues: valuesKernel,
+		Records: recordsKernel, Gradient: gradientKernel, SinkGradient: sinksKernel, MaskGradient: maskKernel,
 		ProbeMemory: memoryProbe, ProbeFMA: fmaProbe, ProbeMMA: mmaProbe, ProbeHopperMMA: hopperProbe,
 	}[s.Kind](s)
 }
@@ -62,7 +67,7 @@ func (s Spec) Generate() *ptx.Kernel {
 // SharedBytes is the shared memory that a block needs.
 func (s Spec) SharedBytes() int {
 	switch s.Kind {
-	case General, UnfusedScores, UnfusedValues:
+	case General, UnfusedScores, UnfusedValues, Gradient, SinkGradient, MaskGradient:
 		return (TileQueries + TileKeys) * pitch(ptx.Accumulator(s.DType))
 	case Norm:
 		return normSharedBytes
