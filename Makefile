@@ -41,6 +41,7 @@ go-test: export FLASHCORE_PTXAS := $(PTXAS)
 go-test: export PATH := $(dir $(PTXAS)):$(PATH)
 endif
 go-test: $(GOTESTSUM) ## Run the Go tests on every device present, and assemble the CUDA kernels
+	cd examples && go test ./generate
 	$(GOTESTSUM) --format-hide-empty-pkg -- -timeout 40m ./...
 
 race-test: ## Run the short tests of the concurrent packages under the race detector
@@ -74,15 +75,18 @@ cross-check: ## Build and vet for the other systems
 static-check: ## Check that a program without the cuda package is one static file
 	GOOS=linux go test -c -o build/static.test .
 	file build/static.test | grep 'statically linked'
+	GOOS=linux go build -C examples -o ../build/embed ./embed
+	file build/embed | grep 'statically linked'
 
 gpu-host: wheel ## Build into build/gpu-host all that a Linux GPU host without Go needs
 	rm -rf $(BUNDLE) && mkdir -p $(BUNDLE)/testdata
 	GOOS=linux go build -trimpath -buildvcs=auto -ldflags '-s -w' -o $(BUNDLE)/ ./cmd/flashcore
 	GOOS=linux go test -c -trimpath -ldflags '-s -w' -o $(BUNDLE)/ ./internal/conformance ./cuda ./opencl
 	GOOS=linux go test -c -trimpath -ldflags '-s -w' -o $(BUNDLE)/plans.test ./internal/cuda
+	GOOS=linux go build -C examples -tags cuda -trimpath -ldflags '-s -w' -o ../$(BUNDLE)/ ./embed ./generate
 	cp dist/*.whl .ci/gpu-host $(BUNDLE)
 	cp testdata/*.safetensors $(BUNDLE)/testdata
-	tar -c --exclude __pycache__ --exclude gopeers pyproject.toml bench python/tests | tar -x -C $(BUNDLE)
+	tar -c --exclude __pycache__ --exclude gopeers pyproject.toml bench python/tests examples/tests | tar -x -C $(BUNDLE)
 
 clean: ## Remove tools and build outputs
 	rm -rf .tools build dist

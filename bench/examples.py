@@ -13,6 +13,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -114,13 +115,17 @@ def _generators(options: argparse.Namespace, programs: Path, folder: Path, _: Pa
         model.generation_config.eos_token_id = None
         return model.to(options.device)
 
-    def theirs(model: Any, tokens: int, **settings: Any) -> tuple[list[int], float]:
-        start = time.perf_counter()
-        ids = model.generate(prompt, max_new_tokens=tokens, do_sample=False, **settings)[0, -tokens:].tolist()
-        return ids, time.perf_counter() - start
+    def theirs(model: Any, **settings: Any) -> list[int]:
+        return list(model.generate(prompt, max_new_tokens=TOKENS, do_sample=False, **settings)[0, -TOKENS:].tolist())
 
     def timed(model: Any, **settings: Any) -> float:
-        return (TOKENS - 1) / (theirs(model, TOKENS, **settings)[1] - theirs(model, 1, **settings)[1])
+        times = []
+        theirs(
+            model,
+            streamer=SimpleNamespace(put=lambda _: times.append(time.perf_counter()), end=lambda: None),
+            **settings,
+        )
+        return (TOKENS - 1) / (times[-1] - times[-TOKENS])
 
     def llama_cpp(file: str) -> float:
         command = ["llama-bench", "-m", file, "-p", "0", "-n", str(TOKENS), "-r", "1", "-o", "json"]
@@ -129,7 +134,7 @@ def _generators(options: argparse.Namespace, programs: Path, folder: Path, _: Pa
 
     exact, single, half = ours("float32"), load(torch.float32), load(torch.bfloat16)
     prompt = torch.tensor([exact["prompt"]], device=options.device)
-    np.testing.assert_array_equal(exact["ids"], theirs(single, TOKENS)[0])
+    np.testing.assert_array_equal(exact["ids"], theirs(single))
     print(f"after a prompt of {prompt.shape[1]}, the same {TOKENS} tokens as Transformers in float32", flush=True)
     contenders: Contenders = {
         OURS: lambda: (TOKENS - 1) / float(ours("bfloat16")["rest_seconds"]),
@@ -137,7 +142,9 @@ def _generators(options: argparse.Namespace, programs: Path, folder: Path, _: Pa
         "Transformers, float32": functools.partial(timed, single),
     }
     if options.compiled:
-        contenders["Transformers, compiled"] = functools.partial(timed, load(torch.bfloat16), cache_implementation="static")
+        contenders["Transformers, compiled"] = functools.partial(
+            timed, load(torch.bfloat16), cache_implementation="static"
+        )
     for file in options.gguf:
         contenders[f"llama.cpp, {Path(file).name}"] = functools.partial(llama_cpp, file)
     return contenders

@@ -72,6 +72,8 @@ def save_encoder(folder: Path, kind: Any = AutoModel, shard: str = "9GB", **sett
 
 def save_decoder(folder: Path, shard: str = "9GB", dtype: torch.dtype = torch.bfloat16, **settings: Any) -> Path:
     """Save a Llama, or the model_type given, whose first 256 tokens are bytes."""
-    tokenizer = Tokenizer(models.BPE({byte: i for i, byte in enumerate(sorted(pre_tokenizers.ByteLevel.alphabet()))}, []))
+    tokenizer = Tokenizer(
+        models.BPE({byte: i for i, byte in enumerate(sorted(pre_tokenizers.ByteLevel.alphabet()))}, [])
+    )
     tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
     return _save(AutoModelForCausalLM, folder, tokenizer, shard, dtype, **{"model_type": "llama", **settings})

@@ -3,7 +3,13 @@ import random
 from pathlib import Path
 from typing import Any
 
-TINY = {"vocab_size": 264, "hidden_size": 64, "intermediate_size": 104, "num_hidden_layers": 2, "num_attention_heads": 4}
+TINY = {
+    "vocab_size": 264,
+    "hidden_size": 64,
+    "intermediate_size": 104,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+}
 
 _PIECES = [
     *"the The world unaffable tokenization don't I'LL we've 2024 3.14159 ½ ٣٤ Ⅷ x² e.g. snake_case a+b=c $5 (ok)".split(),

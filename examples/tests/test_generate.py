@@ -13,9 +13,7 @@ from bench import folders
 
 SMALL = {**TINY, "num_key_value_heads": 2, "initializer_range": 0.15, "max_position_embeddings": 4096}
 PROMPT = "A prompt that is longer than one chunk, so that the second part meets a cache. " * 4
-LLAMA3_PATTERN = (
-    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-)
+LLAMA3_PATTERN = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 LLAMA3_SCALING = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
 
 
@@ -27,7 +25,9 @@ def _scores(folder: Path, reply: Any) -> torch.Tensor:
     """Give Transformers the reply's tokens, and return its float32 scores for each of them in turn."""
     model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
     with torch.no_grad():
-        return torch.as_tensor(model(torch.tensor([reply["prompt"] + reply["ids"][:-1]])).logits[0, -len(reply["ids"]) :])
+        return torch.as_tensor(
+            model(torch.tensor([reply["prompt"] + reply["ids"][:-1]])).logits[0, -len(reply["ids"]) :]
+        )
 
 
 @pytest.fixture(scope="module")
