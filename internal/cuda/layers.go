@@ -31,7 +31,7 @@ func (d *Device) Gather(p *problem.Gather) error {
 // Activate queues one kernel, in which a thread computes one unit.
 func (d *Device) Activate(p *problem.Activate) error {
 	unit := commonUnit(&p.Out, &p.X, &p.Gate)
-	spec := plain.Spec{Kind: plain.Activate, DType: p.X.DType, Width: uint8(unit), Activation: p.Activation}
+	spec := plain.Spec{Kind: plain.Activate, DType: p.X.DType, Width: uint8(unit), Activation: p.Activation, Paired: p.Gate.Present()}
 	params := plain.ActivateParams{
 		Out: plain.RowsOf(&p.Out, unit), X: plain.RowsOf(&p.X, unit), Gate: plain.RowsOf(&p.Gate, unit), Shape: plain.ShapeOf(&p.Out, unit),
 	}
@@ -42,26 +42,30 @@ func (d *Device) Activate(p *problem.Activate) error {
 // Norm queues one kernel, in which one to eight warps take a row.
 func (d *Device) Norm(p *problem.Norm) error {
 	unit := commonUnit(&p.Out, &p.X, &p.Residual, &p.Sum, &p.Weight, &p.Bias)
-	rows, perThread := p.Out.Len()/p.D, plain.KeptUnits
+	rows, units, perThread := p.Out.Len()/p.D, p.D/unit, plain.MostKept
 	if rows <= d.Multiprocessors { // with so few, only the time of one row counts
 		perThread = 1
 	}
-	shift := bits.Len(uint(min(max(plain.Blocks(p.D/unit, perThread), 32), plain.Threads) - 1))
+	shift := bits.Len(uint(min(max(plain.Blocks(units, perThread), 32), plain.Threads) - 1))
+	spec := plain.Spec{
+		Kind: plain.Norm, DType: p.X.DType, Width: uint8(unit), Paired: p.Residual.Present(), WeightType: p.Weight.DType, BiasType: p.Bias.DType,
+		Kept: uint8(min(plain.Blocks(units, 1<<shift), plain.MostKept)),
+	}
 	params := plain.NormParams{
 		Out: plain.RowsOf(&p.Out, unit), X: plain.RowsOf(&p.X, unit), Residual: plain.RowsOf(&p.Residual, unit), Sum: plain.RowsOf(&p.Sum, unit),
 		Weight: plain.RowsOf(&p.Weight, unit), Bias: plain.RowsOf(&p.Bias, unit), Shape: plain.ShapeOf(&p.Out, unit),
 		Share: kernels.RealOf(1 / float64(p.D)), Epsilon: kernels.RealOf(p.Epsilon), RowShift: int32(shift), Centred: kernels.Flag(p.Centred),
 	}
 	arguments := p.Arguments()
-	return launchRows(d, p.Call, arguments[:], plain.Spec{Kind: plain.Norm, DType: p.X.DType, Width: uint8(unit)}, rows<<shift, &params, nil)
+	return launchRows(d, p.Call, arguments[:], spec, rows<<shift, &params, nil)
 }
 
-// commonUnit is wideOrSingle for views that may be absent.
+// commonUnit is widestUnit for views of which all but the first may be absent.
 func commonUnit(views ...*tensor.View) int {
-	unit := plain.WideElements
+	unit := plain.WidestBytes / views[0].DType.Size()
 	for _, v := range views {
 		if v.Present() {
-			unit = min(unit, wideOrSingle(v))
+			unit = widestUnit(unit, v)
 		}
 	}
 	return unit

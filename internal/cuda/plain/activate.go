@@ -16,9 +16,13 @@ func activateKernel(s Spec) *ptx.Kernel {
 	k.AwaitPreviousKernel()
 
 	values := loadFloats(step(rows[1], unit, &p.X.Unit), s.DType, int(s.Width))
-	gates := s.loadOr(1, &p.Gate, rows[2], unit)
 	for i, x := range values {
-		values[i] = x.Activate(s.Activation).Mul(gates[i])
+		values[i] = x.Activate(s.Activation)
+	}
+	if s.Paired {
+		for i, gate := range loadFloats(step(rows[2], unit, &p.Gate.Unit), s.DType, len(values)) {
+			values[i] = values[i].Mul(gate)
+		}
 	}
 	step(rows[0], unit, &p.Out.Unit).At(0).StoreFloats(ptx.Global, s.DType, values...)
 	return k

@@ -21,13 +21,15 @@ func everySpec() []Spec {
 			}
 		}
 		specs = append(specs, Spec{Kind: Records, DType: dtype, Width: 1}, Spec{Kind: Records, DType: dtype, Width: uint8(WidestBytes / dtype.Size())})
+		widest := uint8(WidestBytes / dtype.Size())
+		specs = append(specs,
+			Spec{Kind: Norm, DType: dtype, Width: 1, Kept: 1},
+			Spec{Kind: Norm, DType: dtype, Width: widest, Kept: MostKept, Paired: true, WeightType: dtype, BiasType: tensor.Float32, Overlap: true},
+			Spec{Kind: Activate, DType: dtype, Width: 1, Activation: problem.SiLU},
+			Spec{Kind: Activate, DType: dtype, Width: widest, Activation: problem.GELU, Paired: true, Overlap: true})
 		for _, width := range []uint8{1, WideElements} {
 			specs = append(specs, Spec{Kind: Merge, DType: dtype, Width: width})
-			overlap := (width > 1) == (dtype%2 == 0)
-			specs = append(specs, Spec{Kind: Norm, DType: dtype, Width: width, Overlap: overlap},
-				Spec{Kind: Gather, DType: dtype, From: tensor.Float16 + dtype%4, Width: width, Overlap: overlap},
-				Spec{Kind: Activate, DType: dtype, Width: width, Activation: problem.GELU, Overlap: overlap},
-				Spec{Kind: Activate, DType: dtype, Width: width, Activation: problem.SiLU, Overlap: !overlap})
+			specs = append(specs, Spec{Kind: Gather, DType: dtype, From: tensor.Float16 + dtype%4, Width: width, Overlap: width > 1})
 			for from := tensor.Float16; from.IsFloat(); from++ {
 				if from != dtype {
 					specs = append(specs, Spec{Kind: Convert, DType: dtype, From: from, Width: width})

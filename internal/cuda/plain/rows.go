@@ -1,8 +1,6 @@
 package plain
 
 import (
-	"slices"
-
 	"github.com/flashcore-go/flashcore/internal/cuda/ptx"
 	"github.com/flashcore-go/flashcore/internal/tensor"
 )
@@ -48,8 +46,6 @@ func RowsOf(v *tensor.View, width int) (r Rows) {
 	return r
 }
 
-func (r *Rows) ifPresent(k *ptx.Kernel, body func()) { k.Uniform().If(k.Param(&r.Address).Ne(0), body) }
-
 // locate returns the address of a row in each view.
 func (s *Shape) locate(row ptx.Value, views ...*Rows) []ptx.Value {
 	k := row.Kernel()
@@ -86,29 +82,4 @@ func (s Spec) newOverlapping(name string, params any) *ptx.Kernel {
 	}
 	k.ReleaseNextKernel()
 	return k
-}
-
-// loadOr reads a unit of a row that is in Float32 or the kernel's type, or gives a constant if the view is absent.
-func (s Spec) loadOr(absent int, v *Rows, row, unit ptx.Value) []ptx.Value {
-	k := unit.Kernel()
-	values := constants(k, ptx.Accumulator(s.DType), int(s.Width), absent)
-	for _, dtype := range slices.Compact([]tensor.DType{s.DType, tensor.Float32}) {
-		k.Uniform().If(k.Param(&v.Size).Eq(dtype.Size()), func() { assign(values, loadFloats(step(row, unit, &v.Unit), dtype, len(values))) })
-	}
-	return values
-}
-
-func constants(k *ptx.Kernel, t ptx.Type, n, x int) []ptx.Value {
-	values := make([]ptx.Value, n)
-	for i := range values {
-		values[i] = k.Var(t, x)
-	}
-	return values
-}
-
-// assign sets registers, and converts to their type.
-func assign(registers, values []ptx.Value) {
-	for i, r := range registers {
-		r.Set(values[i].To(r.Type))
-	}
 }

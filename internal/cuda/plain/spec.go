@@ -49,6 +49,12 @@ type Spec struct {
 	Width uint8
 	// Activation is that of Activate.
 	Activation problem.Activation
+	// Paired gives Activate a gate, or Norm a residual.
+	Paired bool
+	// WeightType and BiasType are those of Norm, or 0. A thread keeps Kept units of its row in registers.
+	// Only with MostKept may it have more, which it reads again for each pass.
+	WeightType, BiasType tensor.DType
+	Kept                 uint8
 	// Overlap makes Gather, Norm or Activate for a launch with that option.
 	Overlap bool
 }
