@@ -21,11 +21,12 @@ import flashcore
 from . import report
 from .cases import all_cases
 from .contenders import OURS, TITLES
+from .gradients import gradient_cases
 from .measure import AnyCase, Row, measure
 from .others import other_cases
 from .workers import Worker, measure_all
 
-BEYOND_TARGETS = ("packed", "linearity", "models", "product-other")
+BEYOND_TARGETS = ("packed", "linearity", "models", "backward-other", "product-other")
 MOST_GPU_WORKERS = 8
 
 
@@ -50,7 +51,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def _select(parser: argparse.ArgumentParser, options: argparse.Namespace) -> list[AnyCase]:
     machine = options.device.type == "cuda", torch.get_num_threads()
-    cases: list[AnyCase] = [*all_cases(*machine, options.seed), *other_cases(*machine)]
+    cases: list[AnyCase] = [*all_cases(*machine, options.seed), *gradient_cases(machine[0]), *other_cases(*machine)]
     classes = list(dict.fromkeys(case.name for case in cases))
     for flag, given, known in ("--classes", options.classes, [*classes, "targets"]), ("--peers", options.peers, TITLES):
         if unknown := [name for name in given or () if name not in known]:

@@ -50,6 +50,7 @@ class Case:
 
 HEADLINE = Shape(1, 8, 8, 512, 512, 64)
 DECODE = Shape(1, 32, 8, 1, 4096, 128)
+LONG = {size: Shape(2, 2048 // size, 2048 // size, 8192, 8192, size) for size in (64, 128, 256)}
 
 
 def _square(batch: int, heads: int, kv_heads: int, length: int, size: int) -> Shape:
@@ -57,7 +58,6 @@ def _square(batch: int, heads: int, kv_heads: int, length: int, size: int) -> Sh
 
 
 def _gpu_targets() -> list[Case]:
-    long = {size: _square(2, 2048 // size, 2048 // size, 8192, size) for size in (64, 128, 256)}
     window = Case("window", "bfloat16", _square(1, 16, 16, 8192, 128), 1.5, 2, causal=True, window=1024)
     large = [DECODE._replace(keys=32768), DECODE._replace(batch=64)]
     return [
@@ -70,14 +70,14 @@ def _gpu_targets() -> list[Case]:
         Case("encoder", "float16", _square(64, 12, 12, 197, 64), 1.05, 1.5),
         Case("encoder", "float16", _square(32, 12, 12, 512, 64), 1.05, 1.5),
         Case("prefill", "bfloat16", _square(1, 32, 8, 2048, 128), 1.05, 1.35, causal=True),
-        *(Case("long", "bfloat16", shape, 0.95, 1.1, causal) for shape in long.values() for causal in (False, True)),
+        *(Case("long", "bfloat16", shape, 0.95, 1.1, causal) for shape in LONG.values() for causal in (False, True)),
         Case("decode", "bfloat16", DECODE, 1.15, 1.6),
         Case("decode", "bfloat16", Shape(1, 9, 3, 1, 2048, 64), 1.15, 1.6),
         *(Case("decode-large", "bfloat16", shape, 0.95, page_size=page) for shape in large for page in (None, 16)),
         Case("float32", "float32", _square(4, 16, 16, 2048, 64), 1.1, 2),
         Case("float64", "float64", _square(4, 16, 16, 2048, 64), 2, 4),
         Case("mma", "float16", HEADLINE, 1.3, 2, kernel="mma", peers=("flash",)),
-        Case("mma", "bfloat16", long[128], 0.9, 1.1, kernel="mma", peers=("flash",)),
+        Case("mma", "bfloat16", LONG[128], 0.9, 1.1, kernel="mma", peers=("flash",)),
         window,
         replace(window, name="softcap", must=2, goal=3, softcap=50),
     ]

@@ -11,6 +11,7 @@ import flashcore
 from . import timing
 from .cases import Case
 from .contenders import OURS, NotApplicable, prepare_attention
+from .gradients import Gradients
 from .inputs import TOLERANCES
 from .others import Product, Rotation
 
@@ -45,7 +46,10 @@ class Row:
 def measure(case: AnyCase, device: torch.device, peers: Sequence[str] | None, rounds: int) -> Row:
     gpu = device.type == "cuda"
     clock = timing.waited_clock if case.waited else timing.kernel_clock if gpu else timing.host_clock
-    trial = prepare_attention(case, device, "flex" in (peers or ())) if isinstance(case, Case) else case.prepare(device)
+    if isinstance(case, (Gradients, Product, Rotation)):
+        trial = case.prepare(device)
+    else:
+        trial = prepare_attention(case, device, "flex" in (peers or ()))
     row = Row(case.name, case.label, case.must, case.goal, case.operations, trial.input_bytes)
     contenders, samplers = {}, {}  # a graph's inputs live as long as its contender does
     for name in (name for name in trial.contenders if peers is None or name in (OURS, *peers)):
@@ -54,7 +58,7 @@ def measure(case: AnyCase, device: torch.device, peers: Sequence[str] | None, ro
             first = contender.calls[0]
             with contender.context():
                 error = row.errors[name] = trial.error(contender.as_result(first()))
-            if name == OURS and isinstance(case, Case):
+            if name == OURS and type(case) is Case:
                 kernel = flashcore.describe_attention(*first.args, **first.keywords)
                 row.kernel = f"{kernel.family} {kernel.detail}"
             if error <= TOLERANCES[case.dtype] * (1 if name == OURS else PEER_SLACK):

@@ -23,6 +23,8 @@ func optionSets(dtype tensor.DType) []kernels.Options {
 		{Mask: kernels.MaskOfKeys, MaskType: tensor.Bool},
 		{Mask: kernels.MaskInPairs, MaskType: dtype, Natural: true},
 		{Ragged: true, ALiBi: true, Natural: true},
+		{Dropout: true},
+		{Dropout: true, Mask: kernels.MaskOfRows, MaskType: dtype, Natural: true},
 		{Mask: kernels.MaskStrided, MaskType: tensor.Float32, Natural: true, ALiBi: true, Softcap: true, Ragged: true},
 	}
 }
@@ -33,15 +35,24 @@ func widest(c class, card *driver.Properties) (variants []kernels.Variant) {
 	if c.DType.Size() == 2 {
 		sizes = halfHeadSizes
 	}
-	seen := map[[2]float64]bool{}
+	seen := map[tiling]bool{}
 	for _, size := range slices.Backward(sizes) {
 		c.D, c.Dv = size, size
 		for _, t := range slices.Backward(c.candidates(card)) {
-			if row := [2]float64{t.perStep, t.perTile}; !seen[row] {
+			row := tiling{kernels.Tiling{TeamRows: t.TeamRows, RowTeams: t.RowTeams, TeamKeys: t.TeamKeys, QInRegisters: t.QInRegisters}, t.perStep, t.perTile}
+			if !seen[row] {
 				seen[row], c.Tiling = true, t.Tiling
 				variants = append(variants, c.Variant)
 			}
 		}
+	}
+	return variants
+}
+
+func everyPass(c class, card *driver.Properties) (variants []kernels.Variant) {
+	for c.Pass = range kernels.KeyValuePass + 1 {
+		variants = append(variants, widest(c, card)...)
+		c.Paged = false
 	}
 	return variants
 }
@@ -66,8 +77,8 @@ func TestAttentionAssembles(t *testing.T) {
 			for n, options := range optionSets(dtype) {
 				c := class{hopper: target.architecture == "sm_90a", pageKeys: 16}
 				c.Variant = kernels.Variant{DType: dtype, Hopper: target.card.Major >= 9 || target.architecture == "sm_120", Options: options}
-				for i, v := range widest(c, &target.card) {
-					if (i+n)%target.share == 0 || *everyOption {
+				for i, v := range everyPass(c, &target.card) {
+					if (i+n)%target.share == 0 && (v.Pass == kernels.Forward || i%2 == 0) || *everyOption {
 						t.Run(fmt.Sprintf("%s/%v/options-%d/%s", target.architecture, dtype, n, v.Describe()), func(t *testing.T) {
 							t.Parallel()
 							ptxas.Check(t, kernels.Attention(v), target.architecture)

@@ -59,6 +59,8 @@ var warpTilings = []tiling{
 	{kernels.Tiling{TeamRows: 16, RowTeams: 2, TeamKeys: 16, Stages: 2, Blocks: 2, Split: true}, 160, 1010},
 }
 
+type classTilings = gpu.Cache[class, []tiling]
+
 // candidates lists the tilings that a class of problems can run on.
 func (d *Device) candidates(c class) []tiling {
 	list, _ := d.tilings.Get(c, func(c class) ([]tiling, error) { return c.candidates(&d.Properties), nil })

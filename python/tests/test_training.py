@@ -5,6 +5,7 @@ import copy
 import numpy as np
 import pytest
 import torch
+from conftest import needs_cuda
 from oracle import TOLERANCES, make_qkv
 from torch.utils.checkpoint import checkpoint
 from transformers import AutoConfig, AutoModelForCausalLM
@@ -39,9 +40,11 @@ def test_a_token_major_result_is_no_view():
     ],
     ids=lambda options: "-".join(options),
 )
-def test_gradcheck(options):
-    inputs = leaves(dtype=torch.float64, heads=2, kv_heads=1, queries=3, keys=5, size=4, v_size=3)
-    inputs += [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in [(2, 1, 5), (2,)]]
+def test_gradcheck(options, device):
+    options = {name: value.to(device) if torch.is_tensor(value) else value for name, value in options.items()}
+    v_size = 3 if "causal" in options else 2  # only the even size runs on tensor cores
+    inputs = leaves(device=device, dtype=torch.float64, heads=2, kv_heads=1, queries=3, keys=5, size=4, v_size=v_size)
+    inputs += [torch.randn(shape).double().to(device).requires_grad_() for shape in [(2, 1, 5), (2,)]]
 
     def attend(q, k, v, mask, sinks):
         return flashcore.attention(q, k, v, mask=mask, sinks=sinks, return_lse=True, **options)
@@ -50,8 +53,9 @@ def test_gradcheck(options):
 
 
 @pytest.mark.parametrize("dtype", TOLERANCES, ids=str)
-def test_sdpa_has_the_gradients_of_pytorchs(dtype):
-    inputs, options = leaves(dtype=dtype, queries=150, keys=170), {"is_causal": True, "enable_gqa": True}
+def test_sdpa_has_the_gradients_of_pytorchs(dtype, device):
+    inputs = leaves(device=device, dtype=dtype, queries=150, keys=170)
+    options = {"is_causal": True, "enable_gqa": True}
     wide = [x.detach().double().requires_grad_() for x in inputs]
     wanted = gradients(lambda *x: torch.nn.functional.scaled_dot_product_attention(*x, **options), wide)
     for found, exact in zip(gradients(lambda *x: sdpa(*x, **options), inputs), wanted, strict=True):
@@ -76,9 +80,9 @@ def test_dropout_follows_the_seed_and_keeps_the_mean():
 
 
 @pytest.mark.parametrize("way", ["checkpoint", "compile", "deterministic"])
-def test_the_same_gradients_every_way(way):
+def test_the_same_gradients_every_way(way, device):
     def attend(q, k, v):
-        with torch.autocast("cpu", torch.bfloat16):
+        with torch.autocast(device, torch.bfloat16):
             return flashcore.attention(q, k, v, causal=True, dropout_p=0.3)
 
     other = {
@@ -86,7 +90,7 @@ def test_the_same_gradients_every_way(way):
         "compile": torch.compile(attend, backend="aot_eager", fullgraph=True),
         "deterministic": attend,
     }[way]
-    inputs = leaves()
+    inputs = leaves(device=device)
     torch.manual_seed(5)
     wanted = gradients(attend, inputs)
     torch.manual_seed(5)
@@ -95,6 +99,30 @@ def test_the_same_gradients_every_way(way):
         assert all(map(torch.equal, gradients(other, inputs), wanted))
     finally:
         torch.use_deterministic_algorithms(False)
+
+
+@needs_cuda
+def test_a_gpu_draws_the_pattern_of_the_cpu():
+    inputs = leaves()
+
+    def attend(*given):
+        return flashcore.attention(*given, dropout_p=0.5, dropout_seed=3)
+
+    on_gpu = gradients(lambda *given: attend(*(x.cuda() for x in given)), inputs)
+    torch.testing.assert_close(on_gpu, gradients(attend, inputs))
+
+
+@needs_cuda
+def test_each_replay_of_both_passes_draws_a_new_pattern():
+    inputs, graph = leaves(device="cuda", dtype=torch.bfloat16), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        out = flashcore.attention(*inputs, dropout_p=0.5)
+        dv = torch.autograd.grad(out.sum(), inputs)[2]
+    graph.replay()
+    first = dv.clone()
+    graph.replay()
+    assert not torch.equal(dv, first)
+    assert (dv.float() * inputs[2]).sum().item() == pytest.approx(out.float().sum().item(), abs=1)
 
 
 def test_what_has_no_gradient_is_an_error():
@@ -108,14 +136,14 @@ def test_what_has_no_gradient_is_an_error():
         flashcore.attention(q, pages, pages, block_table=torch.tensor([[0], [1]])).sum().backward()
 
 
-def test_a_model_follows_the_loss_of_eager_attention():
+def test_a_model_follows_the_loss_of_eager_attention(device):
     sizes = {"hidden_size": 64, "intermediate_size": 64, "num_attention_heads": 4, "num_key_value_heads": 2}
     config = AutoConfig.for_model("llama", vocab_size=50, num_hidden_layers=2, **sizes)
     ids, mask = torch.randint(50, (4, 24)), (torch.arange(24) < torch.tensor([[24], [20], [9], [24]])).long()
-    curves = []
+    ids, mask, curves = ids.to(device), mask.to(device), []
     for kind in "flashcore", "eager":
         torch.manual_seed(0)
-        model = AutoModelForCausalLM.from_config(copy.deepcopy(config), attn_implementation=kind).train()
+        model = AutoModelForCausalLM.from_config(copy.deepcopy(config), attn_implementation=kind).to(device).train()
         optimiser, losses = torch.optim.AdamW(model.parameters(), 2e-3), []
         for _ in range(50):
             optimiser.zero_grad()

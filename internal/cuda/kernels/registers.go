@@ -12,14 +12,17 @@ func (t *Tiling) startingRegisters() int {
 }
 
 // registerShares is the registers for each producer and consumer thread, or zeros if they keep what they start with.
-func (t *Tiling) registerShares() (producer, consumer int) {
-	const fewest, most = 32, 232
-	if !t.TMA || !t.Warpgroup || t.startingRegisters() >= most {
+func (v *Variant) registerShares() (producer, consumer int) {
+	fewest, most := 32, 232
+	if v.Pass != Forward {
+		fewest, most = 24, 240
+	}
+	if !v.TMA || !v.Warpgroup || v.startingRegisters() >= most {
 		return 0, 0
 	}
-	total := t.startingRegisters() * (t.teams() + 1)
-	consumer = min((total-fewest)/t.teams()/registerGranule*registerGranule, most)
-	return total - t.teams()*consumer, consumer
+	total := v.startingRegisters() * (v.teams() + 1)
+	consumer = min((total-fewest)/v.teams()/registerGranule*registerGranule, most)
+	return total - v.teams()*consumer, consumer
 }
 
 // FitsRegisters predicts whether ptxas can do without spilling. The tests hold it to that.
@@ -68,7 +71,7 @@ func (v *Variant) backwardColumns() int {
 func (v *Variant) otherRegisters() int {
 	perRow, fixed := 6, 14
 	if v.Pass.Turned() {
-		perRow, fixed = 2, 20
+		perRow, fixed = 2, 22+6*int(Flag(v.Softcap))+int(Flag(v.Dropout))*(4+v.TeamKeys/8)
 	}
 	if v.ALiBi {
 		perRow += 3
