@@ -87,7 +87,7 @@ func (o *BackwardOptions) describe(p *problem.AttentionBackward, g *Gradients, d
 func trainerOf(v *tensor.View) (backend.Trainer, error) {
 	device, trains := backendOf(v).(backend.Trainer)
 	if !trains {
-		return nil, fault.New(fault.ErrUnsupported, "%s has no backward pass, dropout or saved statistics; the CPU is needed", v.Buffer.Owner.Name())
+		return nil, fault.New(fault.ErrUnsupported, "%s has no backward pass, dropout or saved statistics; the CPU or a CUDA device is needed", v.Buffer.Owner.Name())
 	}
 	return device, nil
 }

@@ -28,7 +28,7 @@ func Copy(dst, src Tensor, options CopyOptions) error {
 	if err := problem.CheckCopy(&call, &to, &from); err != nil || to.Len() == 0 {
 		return err
 	}
-	if to.Buffer.Owner == from.Buffer.Owner {
+	if to.Buffer.SharesMemory(from.Buffer) {
 		return backendOf(&to).Copy(call, to, from)
 	}
 	return transfer(call, dst, Tensor{view: from})

@@ -22,7 +22,7 @@ type DeviceInfo = backend.Info
 // Stream is a queue of work on a GPU, such as a *cuda.Stream. Operations that name none use the device's own.
 type Stream = problem.Stream
 
-// Open returns the device named "cpu", "cuda[:N]" or "opencl[:N]". For "auto" it returns a CUDA GPU,
+// Open returns the device named "cpu", "cuda[:N]", "opencl[:N]" or "cudnn[:N]". For "auto" it returns a CUDA GPU,
 // else an OpenCL GPU, else the CPU.
 // Naming a device that is missing is an error that says what to install.
 func Open(name string) (Device, error) {

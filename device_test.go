@@ -24,7 +24,7 @@ func TestOpen(t *testing.T) {
 
 func TestDevicesSaysWhatIsMissing(t *testing.T) {
 	devices, missing := flashcore.Devices()
-	if fmt.Sprint(devices) != "[cpu mock:0 mock:1]" || len(missing) != 2 {
+	if fmt.Sprint(devices) != "[cpu mock:0 mock:1]" || len(missing) != 3 {
 		t.Fatalf("got %v, missing %v", devices, missing)
 	}
 	wantError(t, missing[0], flashcore.ErrUnavailable, `import _ "github.com/flashcore-go/flashcore/cuda"`)

@@ -16,6 +16,8 @@ require (
 
 require gonum.org/v1/gonum v0.17.0
 
+require github.com/hashicorp/golang-lru/v2 v2.0.7
+
 require (
 	github.com/ebitengine/purego v0.11.3
 	github.com/mitchellh/colorstring v0.0.0-20190213212951-d06e56a500db // indirect

@@ -1,7 +1,7 @@
 """Check FlashCore's operations, then time them beside every peer that is installed.
 
 A whole run is saved in bench/results/, and rewrites the tables of docs/performance.md and the chart docs/speed.svg.
-A run with --classes, --peers, --match or --json changes none of them. FLASHCORE_KERNEL forces a kernel family.
+A run with --classes, --peers, --match, --cudnn or --json changes none of them. FLASHCORE_KERNEL forces a kernel family.
 """
 
 import argparse
@@ -40,6 +40,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--classes", type=_names, help=f"with commas; 'targets' is all but {', '.join(BEYOND_TARGETS)}")
     parser.add_argument("--match", default="", help="only the problems whose description contains this")
     parser.add_argument("--peers", type=_names, help=f"with commas, of {', '.join(TITLES)}; '' for none")
+    parser.add_argument("--cudnn", action="store_true", help="run FlashCore on its cudnn device")
     parser.add_argument("--rounds", type=int, default=7, help="samples of each contender (default 7)")
     parser.add_argument("--timeout", type=float, default=120, help="seconds before a row is given up (default 120)")
     parser.add_argument("--seed", type=int, default=0, help="for the inputs and the shapes drawn from models")
@@ -82,7 +83,7 @@ def _describe(device: torch.device, seed: int) -> report.Run:
 
 def _measure(options: argparse.Namespace, case: AnyCase, rounds: int) -> Row:
     torch.manual_seed(options.seed)
-    return measure(case, options.device, options.peers, rounds)
+    return measure(case, options.device, options.peers, rounds, options.cudnn)
 
 
 def main() -> int:
@@ -110,7 +111,7 @@ def main() -> int:
         if options.json:
             run.save(options.json)
     print("\n".join(report.summary(run)))
-    if not (options.json or options.classes or options.match) and options.peers is None:
+    if not (options.json or options.classes or options.match or options.cudnn) and options.peers is None:
         run.save(run.usual_path)
         report.publish()
     return int(any(OURS in row.failures for row in run.rows))

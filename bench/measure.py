@@ -43,7 +43,7 @@ class Row:
         return self.seconds[self.best_peer] / self.seconds[OURS] if self.best_peer and OURS in self.seconds else None
 
 
-def measure(case: AnyCase, device: torch.device, peers: Sequence[str] | None, rounds: int) -> Row:
+def measure(case: AnyCase, device: torch.device, peers: Sequence[str] | None, rounds: int, cudnn: bool = False) -> Row:
     gpu = device.type == "cuda"
     clock = timing.waited_clock if case.waited else timing.kernel_clock if gpu else timing.host_clock
     if isinstance(case, (Gradients, Product, Rotation)):
@@ -55,6 +55,8 @@ def measure(case: AnyCase, device: torch.device, peers: Sequence[str] | None, ro
     for name in (name for name in trial.contenders if peers is None or name in (OURS, *peers)):
         try:
             contender = contenders[name] = trial.contenders[name]()
+            for call in contender.calls if cudnn and name == OURS else ():
+                call.keywords["device"] = "cudnn"
             first = contender.calls[0]
             with contender.context():
                 error = row.errors[name] = trial.error(contender.as_result(first()))

@@ -50,7 +50,7 @@ func (b *benchAttention) Run(c console) error {
 	if b.Baselines {
 		baselines = device.Info().Baselines
 	}
-	return b.run(c, device, dtype, problems, baselines)
+	return b.run(c, dtype, problems, baselines)
 }
 
 func (b *benchAttention) setOptions(s *workload.Spec) error {

@@ -21,7 +21,7 @@ type benchMatMul struct {
 }
 
 func (b *benchMatMul) Run(c console) error {
-	device, dtype, err := b.open()
+	_, dtype, err := b.open()
 	if err != nil {
 		return err
 	}
@@ -39,7 +39,7 @@ func (b *benchMatMul) Run(c console) error {
 	if b.Baselines {
 		baselines = []string{backend.Unfused}
 	}
-	return b.run(c, device, dtype, problems, baselines)
+	return b.run(c, dtype, problems, baselines)
 }
 
 func (b *benchMatMul) spec(shape productShapeFlag, dtype flashcore.DType) workload.MatMulSpec {

@@ -21,7 +21,7 @@ type benchRoPE struct {
 }
 
 func (b *benchRoPE) Run(c console) error {
-	device, dtype, err := b.open()
+	_, dtype, err := b.open()
 	if err != nil {
 		return err
 	}
@@ -40,7 +40,7 @@ func (b *benchRoPE) Run(c console) error {
 		}
 		baselines = []string{workload.CopyBaseline}
 	}
-	return b.run(c, device, dtype, problems, baselines)
+	return b.run(c, dtype, problems, baselines)
 }
 
 func (b *benchRoPE) spec(shape workload.Shape, dtype flashcore.DType) (workload.RoPESpec, error) {

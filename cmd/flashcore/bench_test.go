@@ -21,6 +21,10 @@ func TestBenchTable(t *testing.T) {
 		"measured limits", "bfloat16 1,2,2,32,32,16", "bfloat16 1,4,2,1,64,16", "p99", "scalar: ", "unfused: ", "call and wait")
 }
 
+func TestBenchSetsDevicesSideBySide(t *testing.T) {
+	wantText(t, succeed(t, "bench matmul --device cpu,cpu --time 1ms --shape 8,8,8"), "cpu, ", "× the speed of cpu")
+}
+
 func TestBenchCountsVisibleScores(t *testing.T) {
 	for flags, c := range map[string]struct{ scores, rows float64 }{
 		"--shape 1,1,64,8":                         {64 * 64, 128},

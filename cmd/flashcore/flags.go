@@ -13,7 +13,7 @@ import (
 )
 
 type deviceFlag struct {
-	Device string `default:"auto" help:"cpu, cuda[:N], opencl[:N] or auto."`
+	Device string `default:"auto" help:"cpu, cuda[:N], opencl[:N], cudnn[:N] or auto."`
 }
 
 type kernelFlag struct {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"runtime"
@@ -23,7 +24,7 @@ type report struct {
 	Limits   limits   `json:"limits"`
 	Results  []result `json:"results"`
 
-	title string
+	device flashcore.Device
 }
 
 type limits struct {
@@ -54,7 +55,11 @@ type timing struct {
 	Bound string  `json:"bound"`
 }
 
-func newReport(device flashcore.Device, dtype flashcore.DType) (*report, error) {
+func newReport(name string, dtype flashcore.DType) (*report, error) {
+	device, err := flashcore.Open(name)
+	if err != nil {
+		return nil, err
+	}
 	owner, err := backendOf(device)
 	if err != nil {
 		return nil, err
@@ -68,9 +73,12 @@ func newReport(device flashcore.Device, dtype flashcore.DType) (*report, error) 
 	return &report{
 		Version: version(), Go: runtime.Version(), System: runtime.GOOS + "/" + runtime.GOARCH,
 		Device: device.String(), Hardware: info.Hardware, Driver: info.Driver, Units: info.Units,
-		DType: dtype.String(), Limits: limits{flops / 1e9, bytes / 1e9}, title: describe(device),
+		DType: dtype.String(), Limits: limits{flops / 1e9, bytes / 1e9}, device: device,
 	}, err
 }
+
+// seconds is the median time of the kernel, or else of the call.
+func (r *result) seconds() float64 { return cmp.Or(r.KernelTime, r.Call).P50 }
 
 // rate derives the rates from the median times.
 func (r *result) rate(spec workload.Problem, l limits) {
@@ -92,14 +100,26 @@ func (r *report) printJSON(c console) error {
 	return encoder.Encode(r)
 }
 
-// printTable prints the results for one problem, and before the first problem the heading.
-func (r *report) printTable(c console, results []result) {
-	if len(r.Results) == 0 {
-		c.printf("%s\nmeasured limits: %.0f GFLOP/s in %s, %.0f GB/s\n", r.title, r.Limits.GFLOPS, r.DType, r.Limits.GBS)
+// printTable prints each device's results for one problem, and before the first problem the headings.
+func printTable(c console, reports []*report, results [][]result, first bool) {
+	for i := 0; i < len(reports) && first; i++ {
+		r := reports[i]
+		c.printf("%s\nmeasured limits: %.0f GFLOP/s in %s, %.0f GB/s\n", describe(r.device), r.Limits.GFLOPS, r.DType, r.Limits.GBS)
 	}
-	c.printf("\n%s\n%17s%12s%12s%12s%10s%9s  %s\n", results[0].Problem, "", "p50", "p90", "p99", "GFLOP/s", "GB/s", "share of limit")
+	c.printf("\n%s\n%17s%12s%12s%12s%10s%9s  %s\n", results[0][0].Problem, "", "p50", "p90", "p99", "GFLOP/s", "GB/s", "share of limit")
+	for i, r := range reports {
+		if r.printResults(c, results[i], len(reports) > 1); i > 0 {
+			c.printf("    %.2f× the speed of %s\n", results[0][0].seconds()/results[i][0].seconds(), reports[0].Device)
+		}
+	}
+}
+
+func (r *report) printResults(c console, results []result, nameDevice bool) {
 	for _, result := range results {
-		c.printf("  %s: %s", result.Kernel, result.Detail)
+		if c.printf("  "); nameDevice {
+			c.printf("%s, ", r.Device)
+		}
+		c.printf("%s: %s", result.Kernel, result.Detail)
 		if result.Registers > 0 {
 			c.printf("; %d registers, %d bytes of shared memory", result.Registers, result.SharedBytes)
 		}

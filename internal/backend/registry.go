@@ -21,13 +21,18 @@ type Driver struct {
 }
 
 // Kinds lists the kinds of accelerator in the order that "auto" prefers them.
-var Kinds = []string{"cuda", "opencl"}
+var Kinds = []string{"cuda", "opencl", "cudnn"}
 
-var registry = struct {
-	sync.Mutex
-	drivers map[string]Driver
-	devices map[string]Device
-}{drivers: map[string]Driver{}, devices: map[string]Device{}}
+// registered is a driver with the lock under which it opens devices. Opening one may open one of another kind.
+type registered struct {
+	Driver
+	opening sync.Mutex
+}
+
+var (
+	drivers sync.Map // by kind, *registered
+	devices sync.Map // by name, Device
+)
 
 // Public makes a flashcore.Device and a flashcore.Tensor, for the packages that wrap foreign handles.
 // The root package fills it in.
@@ -37,34 +42,29 @@ var Public struct {
 }
 
 // Register enables a kind of accelerator.
-func Register(kind string, driver Driver) {
-	registry.Lock()
-	defer registry.Unlock()
-	registry.drivers[kind] = driver
-}
+func Register(kind string, driver Driver) { drivers.Store(kind, &registered{Driver: driver}) }
 
 // Count is the number of devices of a kind, or an error that says why there are none.
 func Count(kind string) (int, error) {
-	registry.Lock()
-	defer registry.Unlock()
-	return count(kind)
-}
-
-func count(kind string) (int, error) {
-	driver, registered := registry.drivers[kind]
-	if !registered {
-		return 0, fault.New(fault.ErrUnavailable, `%s is not enabled in this program; add import _ "github.com/flashcore-go/flashcore/%[1]s"`, kind)
+	driver, err := driverOf(kind)
+	if err != nil {
+		return 0, err
 	}
 	return driver.Count()
+}
+
+func driverOf(kind string) (*registered, error) {
+	if driver, found := drivers.Load(kind); found {
+		return driver.(*registered), nil
+	}
+	return nil, fault.New(fault.ErrUnavailable, `%s is not enabled in this program; add import _ "github.com/flashcore-go/flashcore/%s"`,
+		kind, strings.Replace(kind, "cudnn", "cuda", 1))
 }
 
 // Best opens the accelerator that "auto" stands for, or returns nil if the CPU is best.
 func Best() Device {
 	for _, kind := range Kinds {
-		registry.Lock()
-		fast := registry.drivers[kind].Fast
-		registry.Unlock()
-		if fast != nil && !fast() {
+		if driver, err := driverOf(kind); err != nil || driver.Fast != nil && !driver.Fast() {
 			continue
 		}
 		if device, err := Open(kind); err == nil {
@@ -83,22 +83,26 @@ func Open(name string) (Device, error) {
 	}
 	name = kind + ":" + strconv.Itoa(index)
 
-	registry.Lock()
-	defer registry.Unlock()
-	if device, opened := registry.devices[name]; opened {
-		return device, nil
+	driver, err := driverOf(kind)
+	if err != nil {
+		return nil, err
 	}
-	present, err := count(kind)
+	driver.opening.Lock()
+	defer driver.opening.Unlock()
+	if device, opened := devices.Load(name); opened {
+		return device.(Device), nil
+	}
+	present, err := driver.Count()
 	if err != nil {
 		return nil, err
 	}
 	if index >= present {
 		return nil, fault.New(fault.ErrUnavailable, "device is %s, but this machine has %d %s devices, numbered from 0", name, present, kind)
 	}
-	device, err := registry.drivers[kind].Open(index)
+	device, err := driver.Open(index)
 	if err != nil {
 		return nil, err
 	}
-	registry.devices[name] = device
+	devices.Store(name, device)
 	return device, nil
 }

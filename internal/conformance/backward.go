@@ -34,7 +34,7 @@ func (s Suite) Training(t *testing.T, kernel string) {
 	r.backwardGroup(t, "large", largeBackwardCases())
 	r.gradientFaults(t)
 	r.repeatableGradients(t)
-	t.Logf("%d cases run, %d over the budget", r.started, r.leftOut)
+	r.report(t)
 }
 
 // refusesTraining reports whether the device has no backward pass, which it must then say by name.
@@ -70,6 +70,7 @@ func (r *runner) runBackward(t *testing.T, s spec, data *workload.Backward) *wor
 	t.Helper()
 	call := data.Place(r.Device, r.kernel)
 	defer closeStage(t, &call.Forward.Stage)
+	r.note(t, call)
 	result, err := call.Run()
 	if err != nil {
 		t.Fatalf("%v: %v", s, err)

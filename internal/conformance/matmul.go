@@ -37,7 +37,7 @@ func (s Suite) MatMul(t *testing.T, kernel string) {
 	r.products(t, "packed", packedProducts())
 	r.products(t, "large", largeProducts())
 	r.specialProducts(t)
-	t.Logf("%d cases run, %d over the budget", r.started, r.leftOut)
+	r.report(t)
 }
 
 // products checks each case against the oracle, and that a second call repeats its bits.
@@ -58,12 +58,12 @@ func (r *runner) judgedProduct(t *testing.T, s product, data *workload.MatMul) w
 	t.Helper()
 	call := data.Place(r.Device, r.kernel)
 	defer closeStage(t, &call.Stage)
+	kernel := r.note(t, call)
 	result, err := call.Run()
 	if err == nil {
 		_, err = data.Judge(result)
 	}
 	if err != nil {
-		kernel, _ := call.Describe()
 		t.Fatalf("%v on %s (%s): %v", s, kernel.Family, kernel.Detail, err)
 	}
 	return result

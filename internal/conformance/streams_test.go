@@ -13,7 +13,13 @@ import (
 // TestSideStream queues a slow kernel, a write to q, attention and a copy of out, with no wait between them.
 // A step that starts early, or on another stream, reads NaN.
 func TestSideStream(t *testing.T) {
-	device, err := flashcore.Open("cuda")
+	for _, name := range []string{"cuda", "cudnn"} {
+		t.Run(name, func(t *testing.T) { testSideStream(t, name) })
+	}
+}
+
+func testSideStream(t *testing.T, name string) {
+	device, err := flashcore.Open(name)
 	if err != nil {
 		skip.Hardware(t, "%v", err)
 	}

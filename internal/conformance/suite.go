@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/flashcore-go/flashcore"
@@ -86,7 +87,7 @@ func (s Suite) Attention(t *testing.T, kernel string) {
 	r.knownFaults(t)
 	r.nanRules(t)
 	r.farOffsets(t)
-	t.Logf("%d cases run, %d over the budget", r.started, r.leftOut)
+	r.report(t)
 }
 
 // Operations tests append, merge and copy.
@@ -103,6 +104,26 @@ type runner struct {
 
 	kernel           string
 	started, leftOut int
+	// families holds the kernel family that each case ran on, by the case's name.
+	families sync.Map
+}
+
+// report logs, once the cases have ended, how many there were.
+func (r *runner) report(t *testing.T) {
+	t.Cleanup(func() {
+		counts := map[any]int{}
+		for _, family := range r.families.Range {
+			counts[family]++
+		}
+		t.Logf("%d cases run, %d over the budget; by kernel family: %v", r.started, r.leftOut, counts)
+	})
+}
+
+// note records the kernel of a case.
+func (r *runner) note(t *testing.T, call workload.Trial) flashcore.KernelInfo {
+	kernel, _ := call.Describe()
+	r.families.Store(t.Name(), cmp.Or(kernel.Family, "none"))
+	return kernel
 }
 
 // parallel starts a subtest if its work is within the budget. Parallel subtests begin once their parent's function
@@ -144,6 +165,7 @@ func (r *runner) run(t *testing.T, s spec, data *workload.Attention) workload.Re
 	t.Helper()
 	call := data.Place(r.Device, r.kernel)
 	defer closeStage(t, &call.Stage)
+	r.note(t, call)
 	result, err := call.Run()
 	if err != nil {
 		t.Fatalf("%v: %v", s, err)

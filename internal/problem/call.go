@@ -50,7 +50,7 @@ func (c *Call) CheckMemory(arguments []Argument) error {
 			return fault.Invalid("%s is missing; a tensor is needed", a.name())
 		case a.View.Buffer.Closed():
 			return fault.New(fault.ErrClosed, "%s was closed; an open tensor is needed", a.name())
-		case a.View.Buffer.Owner != arguments[0].View.Buffer.Owner:
+		case !a.View.Buffer.SharesMemory(arguments[0].View.Buffer):
 			return fault.Invalid("%s is on %s but %s is on %s; all tensors must be on one device",
 				a.name(), a.View.Buffer.Owner.Name(), arguments[0].name(), arguments[0].View.Buffer.Owner.Name())
 		}
@@ -77,7 +77,7 @@ func (c *Call) CheckMemory(arguments []Argument) error {
 
 // CheckDevice checks that the call can start on the device.
 func (c *Call) CheckDevice(device tensor.Owner) error {
-	if c.Stream != nil && c.Stream.DeviceName() != device.Name() {
+	if c.Stream != nil && c.Stream.DeviceName() != tensor.Home(device).Name() {
 		return fault.Invalid("the stream is on %s but the tensors are on %s; they must be on one device", c.Stream.DeviceName(), device.Name())
 	}
 	if c.Context != nil {

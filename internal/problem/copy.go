@@ -9,7 +9,7 @@ import (
 func CheckCopy(call *Call, dst, src *tensor.View) error {
 	arguments := [...]Argument{{"dst", dst, Output}, {"src", src, 0}}
 	var err error
-	if dst.Present() && src.Present() && dst.Buffer.Owner != src.Buffer.Owner {
+	if dst.Present() && src.Present() && !dst.Buffer.SharesMemory(src.Buffer) {
 		err = checkTransfer(call, &arguments)
 	} else {
 		err = call.CheckMemory(arguments[:])

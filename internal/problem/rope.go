@@ -124,7 +124,7 @@ func (r *Rotation) checkPositions(c *checker, b, tokens, length int) {
 // InPlace reports whether two views are the same elements in the same order.
 func InPlace(out, x *tensor.View) bool {
 	if !out.Present() || !x.Present() || out.Address() != x.Address() ||
-		out.Buffer.Owner != x.Buffer.Owner || out.DType != x.DType || out.Shape != x.Shape {
+		!out.Buffer.SharesMemory(x.Buffer) || out.DType != x.DType || out.Shape != x.Shape {
 		return false
 	}
 	for axis, length := range x.Shape[:x.Rank] {

@@ -8,6 +8,14 @@ import (
 // Owner is the device that a buffer lives on.
 type Owner interface{ Name() string }
 
+// Home is the device whose memory and streams an owner uses, which for most is the owner itself.
+func Home(o Owner) Owner {
+	if guest, shares := o.(interface{ Home() Owner }); shares {
+		return guest.Home()
+	}
+	return o
+}
+
 // Storage is a back end's record of memory that it allocated.
 type Storage interface {
 	// Release frees the memory once the work queued on it has ended.
@@ -26,6 +34,11 @@ type Buffer struct {
 	Storage Storage
 
 	closed atomic.Bool
+}
+
+// SharesMemory reports whether one kernel can reach both buffers.
+func (b *Buffer) SharesMemory(other *Buffer) bool {
+	return b.Owner == other.Owner || Home(b.Owner) == Home(other.Owner)
 }
 
 // Closed reports whether Close was called.

@@ -42,6 +42,10 @@ func (s *staging) endTurn() {
 func (s *staging) place(t flashcore.Tensor, written bool) (flashcore.Tensor, error) {
 	if home := t.Device(); home != flashcore.CPU {
 		s.inPlace = true
+		if alias := strings.Replace(home.String(), "cuda", "cudnn", 1); strings.HasPrefix(alias+":", s.name+":") && len(s.copies) == 0 {
+			device, err := flashcore.Open(alias)
+			return device.Foreign(t.Address(), t.DType(), t.Shape(), t.Strides()), err
+		}
 		if s.name != "auto" && !strings.HasPrefix(home.String()+":", s.name+":") || len(s.copies) > 0 {
 			return t, fault.Invalid("the array is on %v and device is %q; only host arrays are sent to a device", home, s.name)
 		}

@@ -94,6 +94,7 @@ def attention(
         return_lse: Also return the natural log of each softmax's denominator, [B, H, Sq].
         out: Where to write the result. It turns autocast off, and allows no gradient.
         device: "cuda", "cuda:N" or "auto", to send host arrays there and bring the result back.
+            "cudnn" also takes CUDA tensors, and uses NVIDIA's library where it can.
         kernel: One of the device's kernel families to force, for tests and benchmarks.
 
     Returns:

@@ -27,6 +27,7 @@ def matmul(
         beta: The factor for the old contents of out. With 0 they are not read.
         out: Where to write the result. It turns autocast off, and allows no gradient.
         device: "cuda", "opencl" or "auto", to send host arrays there and bring the result back.
+            "cudnn" also takes CUDA tensors, and uses cuBLAS where it can.
     """
     result: Any = None
     if out is not None:

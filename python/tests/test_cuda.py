@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 from conftest import needs_cuda
-from oracle import assert_attends, make_qkv
+from oracle import assert_attends, assert_close, make_qkv
 
 import flashcore
 
@@ -73,6 +73,14 @@ def test_arrays_must_share_a_device():
         flashcore.attention(q, k.cpu(), v)
     with pytest.raises(ValueError, match="only host arrays are sent"):
         flashcore.attention(q, k, v, device="cpu")
+
+
+def test_the_cudnn_device_takes_cuda_tensors():
+    q, k, v = make_qkv("cuda", torch.float16, queries=37, size=64)
+    assert flashcore.describe_attention(q, k, v, causal=True, device="cudnn").family == "cudnn"
+    assert_attends(flashcore.attention(q, k, v, causal=True, device="cudnn"), q, k, v, causal=True)
+    assert_attends(flashcore.attention(q, k, v, softcap=3, device="cudnn"), q, k, v, softcap=3)
+    assert_close(flashcore.matmul(k, v.mT, device="cudnn"), k.double() @ v.double().mT)
 
 
 def test_pinned_tensors_are_host_tensors():

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ebitengine/purego"
 
+	"github.com/flashcore-go/flashcore/internal/dynlib"
 	"github.com/flashcore-go/flashcore/internal/fault"
 )
 
@@ -30,7 +31,11 @@ var System = sync.OnceValues(func() (Library, error) {
 	if runtime.GOOS == "darwin" {
 		return nil, fault.New(fault.ErrUnavailable, "CUDA does not run on macOS; Linux or Windows with an NVIDIA GPU is needed")
 	}
-	find, err := openLibrary()
+	name := "libcuda.so.1"
+	if runtime.GOOS == "windows" {
+		name = "nvcuda.dll"
+	}
+	find, err := dynlib.OpenDriver(name)
 	if err != nil {
 		return nil, fault.New(fault.ErrUnavailable, "the CUDA driver did not load (%v); %s", err, needDriver)
 	}

@@ -17,9 +17,11 @@ type queue struct {
 	faults  *faultWord
 
 	// turn is held for one operation, and guards the fields in this group.
-	turn    sync.Mutex
-	op      Op
-	scratch scratch
+	turn       sync.Mutex
+	op         Op
+	scratch    scratch
+	attachment any
+	detach     func()
 	// ownFollowed is how far this stream has been ordered after the device's own.
 	ownFollowed followed
 
@@ -179,6 +181,9 @@ func (q *queue) close() error {
 		q.state.Lock()
 		q.closed.Store(true)
 		q.state.Unlock()
+		if q.detach != nil {
+			q.detach()
+		}
 		if !q.wrapped {
 			err = errors.Join(err, t.DestroyStream(q.handle))
 		}

@@ -2,11 +2,14 @@
 package driver
 
 import (
+	"cmp"
+	"runtime"
 	"sync"
 	"unsafe"
 
 	"github.com/ebitengine/purego"
 
+	"github.com/flashcore-go/flashcore/internal/dynlib"
 	"github.com/flashcore-go/flashcore/internal/fault"
 )
 
@@ -27,7 +30,7 @@ func declare(name string, parameters int) *entry {
 }
 
 var load = sync.OnceValue(func() error {
-	find, err := openLibrary()
+	find, err := dynlib.OpenDriver(cmp.Or(loaderNames[runtime.GOOS], "libOpenCL.so.1"))
 	if err != nil {
 		return fault.New(fault.ErrUnavailable, "OpenCL did not load (%v); %s", err, needDriver)
 	}
@@ -93,4 +96,8 @@ func (e *entry) number(subject ...uintptr) (int, error) {
 	var word uint64
 	copy(unsafe.Slice((*byte)(unsafe.Pointer(&word)), 8), value)
 	return int(word), err
+}
+
+var loaderNames = map[string]string{
+	"android": "libOpenCL.so", "darwin": "/System/Library/Frameworks/OpenCL.framework/OpenCL", "windows": "OpenCL.dll",
 }

@@ -1,8 +1,0 @@
-package driver
-
-import "golang.org/x/sys/windows"
-
-func openLibrary() (find func(symbol string) (uintptr, error), err error) {
-	library, err := windows.LoadLibraryEx("nvcuda.dll", 0, windows.LOAD_LIBRARY_SEARCH_SYSTEM32)
-	return func(symbol string) (uintptr, error) { return windows.GetProcAddress(library, symbol) }, err
-}
