@@ -33,7 +33,8 @@ type BackwardOptions struct {
 	AttentionOptions
 	// DLSE, if given, is the gradient of the forward call's LSE.
 	DLSE Tensor
-	// Deterministic makes a GPU give the same bits on every run, at some cost in speed. The CPU always does.
+	// Deterministic makes a GPU give the same bits on every run for the gradient of a mask that heads or batch entries
+	// share, at some cost in speed. All other gradients, and the CPU's, always have the same bits.
 	Deterministic bool
 }
 

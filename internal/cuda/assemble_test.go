@@ -51,6 +51,7 @@ func widest(c class, card *driver.Properties) (variants []kernels.Variant) {
 
 func everyPass(c class, card *driver.Properties) (variants []kernels.Variant) {
 	for c.Pass = range kernels.KeyValuePass + 1 {
+		c.MaskGradient = c.Pass == kernels.QueryPass && c.Mask == kernels.MaskInPairs
 		variants = append(variants, widest(c, card)...)
 		c.Paged = false
 	}

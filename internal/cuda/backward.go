@@ -20,6 +20,8 @@ type pass struct {
 	kind        kernels.Pass
 	partner, dv tensor.View
 	walks       int
+	// maskSums, if present, is where the pass adds up the mask's gradient.
+	maskSums tensor.View
 	// plan has no clusters if the general kernel runs the pass.
 	plan plan
 }
@@ -60,6 +62,10 @@ func (d *Device) chooseBackward(r *backwardRoute, p *problem.AttentionBackward) 
 	}
 	planned := func(kind kernels.Pass) pass {
 		s := passOf(p, kind)
+		if kind == kernels.QueryPass && maskGradientFitsPass(p) {
+			s.maskSums, _ = tensor.Layout(p.Q.DType.Accumulator(), p.DMask.Dims()...) // as large as a view that exists
+			s.maskSums.Buffer = &tensor.Buffer{Owner: d, Bytes: s.maskSums.Len() * s.maskSums.DType.Size()}
+		}
 		if tiled {
 			d.planPass(&s, family == familyWGMMA)
 		}
@@ -96,9 +102,12 @@ func (d *Device) AttentionBackward(p *problem.AttentionBackward) error {
 	return r.around(d, op, func() error {
 		err := d.makeRecords(op, p, &records)
 		for i := 0; i < len(r.passes) && err == nil; i++ {
-			if s := &r.passes[i]; s.plan.clusters > 0 {
+			switch s := &r.passes[i]; {
+			case s.plan.MaskGradient:
+				err, p.DMask = d.launchWithMaskGradient(op, s, &records, p.DMask), tensor.View{}
+			case s.plan.clusters > 0:
 				err = d.launchPass(op, s, &records)
-			} else {
+			default:
 				err = d.generalPass(op, s, &records)
 			}
 		}
@@ -109,6 +118,30 @@ func (d *Device) AttentionBackward(p *problem.AttentionBackward) error {
 	})
 }
 
+// maskGradientFitsPass rules out sums in no fixed order if the caller does, and sums on which a whole tile would contend.
+func maskGradientFitsPass(p *problem.AttentionBackward) bool {
+	shape := p.DMask.Shape
+	return p.DMask.Present() && shape[2] == p.Sq && shape[3] == p.Sk && (!p.Deterministic || shape[0] == p.B && shape[1] == p.H)
+}
+
+func (d *Device) launchWithMaskGradient(op *gpu.Op, s *pass, records *kernels.Records, dMask tensor.View) (err error) {
+	sums := s.maskSums
+	zeros := tensor.View{Buffer: &tensor.Buffer{Owner: d}, Shape: sums.Shape, Rank: sums.Rank, DType: sums.DType}
+	if zeros.Buffer.Address, err = op.Counters(2); err == nil {
+		sums.Buffer.Address, err = op.Workspace(sums.Buffer.Bytes)
+	}
+	if err == nil {
+		err = d.copyWithin(op, sums, zeros)
+	}
+	if s.maskSums.Broadcast(s.B, s.H, s.Sq, s.Sk); err == nil {
+		err = d.launchPass(op, s, records)
+	}
+	if err == nil {
+		err = d.copyWithin(op, dMask, sums)
+	}
+	return err
+}
+
 func (d *Device) launchPass(op *gpu.Op, s *pass, records *kernels.Records) error {
 	pl := &s.plan
 	f, err := d.function(&pl.Variant)
@@ -116,7 +149,7 @@ func (d *Device) launchPass(op *gpu.Op, s *pass, records *kernels.Records) error
 		return err
 	}
 	a := kernels.BackwardArguments{
-		Partner: kernels.TensorOf(&s.partner), DV: kernels.TensorOf(&s.dv), Records: *records,
+		Partner: kernels.TensorOf(&s.partner), DV: kernels.TensorOf(&s.dv), MaskSums: kernels.TensorOf(&s.maskSums), Records: *records,
 		Scale: kernels.RealOf(s.Scale), Walks: int32(s.walks),
 	}
 	if pl.TMA && s.kind.NeedsScoreGradients() {

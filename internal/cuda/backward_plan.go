@@ -31,10 +31,13 @@ var warpBackwardTilings = []tiling{
 // planPass takes the first tiling that fits, or one with fewer rows while its tiles leave multiprocessors idle.
 func (d *Device) planPass(s *pass, hopper bool) {
 	j := jobOf(&s.Attention, &d.Properties, hopper && mappableRows(&s.partner, false, s.Group() > 1))
-	j.Pass, j.decoding = s.kind, false
+	j.Pass, j.decoding, j.MaskGradient = s.kind, false, s.maskSums.Present()
 	for _, t := range d.candidates(j.class) {
 		if pl := &s.plan; pl.clusters == 0 || t.Rows() < pl.Rows() && 3*pl.tiles() < 2*d.Multiprocessors {
 			*pl = plan{Variant: j.Variant, grid: j.grid(t.Rows()), clusters: 1}
+			if j.MaskGradient { // a head that two tiles share would count twice
+				pl.grid = grid{1, t.Rows(), s.B * s.H, ceilDiv(s.Sq, t.Rows()), s.Group()}
+			}
 			pl.Tiling, pl.Mask = t.Tiling, maskLayout(&s.Attention, pl.tileHeads)
 		}
 	}

@@ -34,6 +34,8 @@ type BackwardArguments struct {
 	PartnerMap tile.TensorMap
 	Arguments
 	Partner, DV Tensor
+	// MaskSums has the accumulator type.
+	MaskSums    Tensor
 	PartnerAxes Axes
 	Records     Records
 	Scale       Real

@@ -76,6 +76,9 @@ func (v *Variant) otherRegisters() int {
 	if v.ALiBi {
 		perRow += 3
 	}
+	if v.MaskGradient {
+		perRow += 4
+	}
 	if v.Dropout {
 		perRow, fixed = perRow+2, fixed+4
 	}
@@ -98,7 +101,7 @@ func (v *Variant) otherRegisters() int {
 	case size > 2:
 		fixed += 8 + 4*size + 8*v.TeamKeys/size + 24*(v.warpRows()/32) // operands are a whole block deep
 	case !v.Warpgroup:
-		fixed += 12
+		fixed += 12 + 10*int(Flag(v.Pass != Forward))
 	}
 	return fixed + perRow*v.warpRows()/8*v.DType.Accumulator().Size()/4
 }

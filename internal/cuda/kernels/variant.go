@@ -25,6 +25,8 @@ type Options struct {
 	Natural  bool
 	Mask     MaskLayout
 	MaskType tensor.DType
+	// MaskGradient has a QueryPass add the gradients of its scores to the mask's, in no fixed order.
+	MaskGradient bool
 	// Ragged reads each entry's lengths on the device, and Paged a block table too.
 	Ragged, Paged bool
 }

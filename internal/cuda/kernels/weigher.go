@@ -130,13 +130,30 @@ func (s *weigher) dScores(weights, dWeights tile.Tile, key ptx.Value) tile.Tile 
 		} else {
 			x = x.Sub(delta).Mul(weight)
 		}
-		if s.Softcap {
-			x = x.Mul(s.capSlopes[r][c])
-		}
 		return x
 	})
+	if s.MaskGradient {
+		s.addToMask(result, key)
+	}
+	if s.Softcap {
+		result.Update(func(x ptx.Value, r, c int) ptx.Value { return x.Mul(s.capSlopes[r][c]) })
+	}
 	if s.Pass.Turned() {
 		s.clearPastLength(result, key)
 	}
 	return result
+}
+
+func (s *weigher) addToMask(dScores tile.Tile, key ptx.Value) {
+	k, own, unboost := s.k, key.Add(tile.FirstColumn(s.k)), s.b.Records.Unboost.Load(s.k, s.sum)
+	for r, row := range dScores {
+		head, query := s.locate(s.w, s.rowInTile(r))
+		present := query.Lt(s.w.Queries).Select(s.w.Keys.Sub(own), 0)
+		first := own.MulWide(s.sum.Size()).Add(s.b.MaskSums.RowAt(s.w.Batch, head, query))
+		for c, x := range row {
+			k.When(present.Gt(tile.ColumnStep(c)), func() {
+				k.Emit("red.relaxed.gpu.global.add."+s.sum.String(), first.At(tile.ColumnStep(c)*s.sum.Size()), x.Mul(unboost))
+			})
+		}
+	}
 }
