@@ -33,7 +33,8 @@ type BackwardOptions struct {
 	AttentionOptions
 	// DLSE, if given, is the gradient of the forward call's LSE.
 	DLSE Tensor
-	// Deterministic makes a GPU give the same bits on every run, at some cost in speed. The CPU always does.
+	// Deterministic makes a GPU give the same bits on every run for the gradient of a mask that heads or batch entries
+	// share, at some cost in speed. All other gradients, and the CPU's, always have the same bits.
 	Deterministic bool
 }
 
@@ -87,7 +88,7 @@ func (o *BackwardOptions) describe(p *problem.AttentionBackward, g *Gradients, d
 func trainerOf(v *tensor.View) (backend.Trainer, error) {
 	device, trains := backendOf(v).(backend.Trainer)
 	if !trains {
-		return nil, fault.New(fault.ErrUnsupported, "%s has no backward pass, dropout or saved statistics; the CPU is needed", v.Buffer.Owner.Name())
+		return nil, fault.New(fault.ErrUnsupported, "%s has no backward pass, dropout or saved statistics; the CPU or a CUDA device is needed", v.Buffer.Owner.Name())
 	}
 	return device, nil
 }

@@ -11,6 +11,7 @@ import flashcore
 from . import timing
 from .cases import Case
 from .contenders import OURS, NotApplicable, prepare_attention
+from .gradients import Gradients
 from .inputs import TOLERANCES
 from .others import Product, Rotation
 
@@ -42,19 +43,24 @@ class Row:
         return self.seconds[self.best_peer] / self.seconds[OURS] if self.best_peer and OURS in self.seconds else None
 
 
-def measure(case: AnyCase, device: torch.device, peers: Sequence[str] | None, rounds: int) -> Row:
+def measure(case: AnyCase, device: torch.device, peers: Sequence[str] | None, rounds: int, cudnn: bool = False) -> Row:
     gpu = device.type == "cuda"
     clock = timing.waited_clock if case.waited else timing.kernel_clock if gpu else timing.host_clock
-    trial = prepare_attention(case, device, "flex" in (peers or ())) if isinstance(case, Case) else case.prepare(device)
+    if isinstance(case, (Gradients, Product, Rotation)):
+        trial = case.prepare(device)
+    else:
+        trial = prepare_attention(case, device, "flex" in (peers or ()))
     row = Row(case.name, case.label, case.must, case.goal, case.operations, trial.input_bytes)
     contenders, samplers = {}, {}  # a graph's inputs live as long as its contender does
     for name in (name for name in trial.contenders if peers is None or name in (OURS, *peers)):
         try:
             contender = contenders[name] = trial.contenders[name]()
+            for call in contender.calls if cudnn and name == OURS else ():
+                call.keywords["device"] = "cudnn"
             first = contender.calls[0]
             with contender.context():
                 error = row.errors[name] = trial.error(contender.as_result(first()))
-            if name == OURS and isinstance(case, Case):
+            if name == OURS and type(case) is Case:
                 kernel = flashcore.describe_attention(*first.args, **first.keywords)
                 row.kernel = f"{kernel.family} {kernel.detail}"
             if error <= TOLERANCES[case.dtype] * (1 if name == OURS else PEER_SLACK):
