@@ -37,7 +37,7 @@ type productShape struct {
 func productShapeOf(p *problem.MatMul) (s productShape, covered bool) {
 	s.dtype, s.batch, s.bias = p.A.DType, p.Out.Shape[1], p.Bias.Present()
 	// With an alpha of 0, cuBLAS reads neither factor, and would lose their NaN.
-	covered = p.B.DType == s.dtype && !p.Packed && p.Out.Shape[0] == 1 && p.K > 0 && float32(p.Alpha) != 0 && (s.dtype != tensor.Float32 || p.K <= deepestFloat32) &&
+	covered = p.B.DType == s.dtype && p.Activation == 0 && !p.Packed && p.Out.Shape[0] == 1 && p.K > 0 && float32(p.Alpha) != 0 && (s.dtype != tensor.Float32 || p.K <= deepestFloat32) &&
 		(!s.bias || p.Bias.DType == s.dtype && p.Bias.Contiguous() && p.Bias.Address()%alignment == 0)
 	for i, v := range [...]*tensor.View{&p.B, &p.A, &p.Out} {
 		inner, outer := 3, 2
