@@ -81,7 +81,7 @@ static-check: ## Check that a program without the cuda package is one static fil
 gpu-host: wheel ## Build into build/gpu-host all that a Linux GPU host without Go needs
 	rm -rf $(BUNDLE) && mkdir -p $(BUNDLE)/testdata
 	GOOS=linux go build -trimpath -buildvcs=auto -ldflags '-s -w' -o $(BUNDLE)/ ./cmd/flashcore
-	GOOS=linux go test -c -trimpath -ldflags '-s -w' -o $(BUNDLE)/ ./internal/conformance ./cuda ./opencl
+	GOOS=linux go test -c -trimpath -ldflags '-s -w' -o $(BUNDLE)/ ./internal/conformance ./cuda ./opencl ./internal/tune
 	GOOS=linux go test -c -trimpath -ldflags '-s -w' -o $(BUNDLE)/plans.test ./internal/cuda
 	GOOS=linux go build -C examples -tags cuda -trimpath -ldflags '-s -w' -o ../$(BUNDLE)/ ./embed ./generate
 	cp dist/*.whl .ci/gpu-host $(BUNDLE)

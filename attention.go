@@ -100,6 +100,9 @@ func (o *AttentionOptions) describe(p *problem.Attention, out, q, k, v *Tensor) 
 	if err == nil && p.Trains() {
 		_, err = trainerOf(&p.Q)
 	}
+	if err == nil && !p.Empty() {
+		applyTuning(p, &p.Call, &p.Q)
+	}
 	return err
 }
 

@@ -82,6 +82,9 @@ func (o *BackwardOptions) describe(p *problem.AttentionBackward, g *Gradients, d
 	if err := p.Check(); err != nil {
 		return nil, err
 	}
+	if !p.Empty() {
+		applyTuning(p, &p.Call, &p.Q)
+	}
 	return trainerOf(&p.Q)
 }
 

@@ -16,12 +16,15 @@ require (
 
 require gonum.org/v1/gonum v0.17.0
 
-require github.com/hashicorp/golang-lru/v2 v2.0.7
+require (
+	github.com/gofrs/flock v0.13.2
+	github.com/hashicorp/golang-lru/v2 v2.0.7
+)
 
 require (
 	github.com/ebitengine/purego v0.11.3
 	github.com/mitchellh/colorstring v0.0.0-20190213212951-d06e56a500db // indirect
 	github.com/moby/sys/sequential v0.6.0 // indirect
 	github.com/rivo/uniseg v0.4.7 // indirect
-	golang.org/x/sys v0.46.0
+	golang.org/x/sys v0.49.0
 )

@@ -40,6 +40,11 @@ func MatMul(out, a, b Tensor, options MatMulOptions) error {
 	if err := options.describe(p, &out, &a, &b); err != nil || p.Empty() {
 		return err
 	}
+	return multiply(p)
+}
+
+func multiply(p *problem.MatMul) error {
+	applyTuning(p, &p.Call, &p.Out)
 	return p.Each(backendOf(&p.Out).MatMul)
 }
 
@@ -70,6 +75,7 @@ func describeProduct(p *problem.MatMul) (kernel KernelInfo, err error) {
 	if p.Empty() {
 		return KernelInfo{}, nil
 	}
+	applyTuning(p, &p.Call, &p.Out)
 	_ = p.Each(func(part *problem.MatMul) error {
 		kernel, err = backendOf(&part.Out).DescribeMatMul(part)
 		return errDescribed

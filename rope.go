@@ -76,6 +76,7 @@ func (o *RoPEOptions) run(p *problem.RoPE, b *binder) error {
 	if err := p.Check(); err != nil || p.Empty() {
 		return err
 	}
+	applyTuning(p, &p.Call, &p.X)
 	return backendOf(&p.X).RoPE(p)
 }
 

@@ -65,7 +65,7 @@ func (w Weights) MatMul(out, a Tensor, options MatMulOptions) error {
 	if err := w.describe(p, &out, &a, &options); err != nil || p.Empty() {
 		return err
 	}
-	return p.Each(backendOf(&p.Out).MatMul)
+	return multiply(p)
 }
 
 // Describe says which kernel the method MatMul would run for the same arguments, without running it.

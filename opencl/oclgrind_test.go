@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/flashcore-go/flashcore"
-	"github.com/flashcore-go/flashcore/internal/opencl/kernels"
+	"github.com/flashcore-go/flashcore/internal/cachedir"
 	"github.com/flashcore-go/flashcore/internal/skip"
 	"github.com/flashcore-go/flashcore/internal/workload"
 )
@@ -49,7 +49,7 @@ func TestUnderOclgrind(t *testing.T) {
 			log := filepath.Join(folder, "log")
 			must(t, os.WriteFile(filepath.Join(folder, "oclgrind.icd"), []byte(library+"\n"), 0o600))
 			child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestEachKernel$", "-test.v")
-			child.Env = append(os.Environ(), "OCL_ICD_VENDORS="+folder, kernels.CacheVariable+"=off", "OCLGRIND_LOG="+log,
+			child.Env = append(os.Environ(), "OCL_ICD_VENDORS="+folder, cachedir.Variable+"=off", "OCLGRIND_LOG="+log,
 				"OCLGRIND_CHECK_API=1", "OCLGRIND_DATA_RACES=1", "OCLGRIND_MAX_WGSIZE="+limits[0], "OCLGRIND_LOCAL_MEM_SIZE="+limits[1],
 				"OCLGRIND_BUILD_OPTIONS=-cl-opt-disable") // its optimiser emits an intrinsic that its interpreter lacks
 			output, err := child.CombinedOutput()

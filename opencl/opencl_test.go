@@ -11,9 +11,9 @@ import (
 
 	"github.com/flashcore-go/flashcore"
 	"github.com/flashcore-go/flashcore/internal/backend"
+	"github.com/flashcore-go/flashcore/internal/cachedir"
 	openclbackend "github.com/flashcore-go/flashcore/internal/opencl"
 	"github.com/flashcore-go/flashcore/internal/opencl/driver"
-	"github.com/flashcore-go/flashcore/internal/opencl/kernels"
 	"github.com/flashcore-go/flashcore/internal/workload"
 	"github.com/flashcore-go/flashcore/opencl"
 )
@@ -50,7 +50,7 @@ func TestAutoTakesOnlyAGPU(t *testing.T) {
 
 func TestDamagedBinariesAreReplaced(t *testing.T) {
 	found, folder := firstDevice(t), t.TempDir()
-	t.Setenv(kernels.CacheVariable, folder)
+	t.Setenv(cachedir.Variable, folder)
 	must(t, check(openAs(t, found), smallRoPE))
 	paths, err := filepath.Glob(filepath.Join(folder, "opencl", "*"))
 	if must(t, err); len(paths) != 1 {
@@ -75,7 +75,7 @@ func TestDamagedBinariesAreReplaced(t *testing.T) {
 			t.Errorf("a damaged entry of %d bytes was kept", len(damaged))
 		}
 	}
-	t.Setenv(kernels.CacheVariable, paths[0]) // a file, so nothing can be saved
+	t.Setenv(cachedir.Variable, paths[0]) // a file, so nothing can be saved
 	must(t, check(openAs(t, found), smallRoPE))
 }
 

@@ -1,12 +1,12 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/flashcore-go/flashcore"
+	"github.com/flashcore-go/flashcore/internal/backend"
 	"github.com/flashcore-go/flashcore/internal/workload"
 )
 
@@ -16,32 +16,68 @@ type benchCommand struct {
 	MatMul    benchMatMul    `cmd:"" name:"matmul" help:"Check a matrix product, then time it."`
 }
 
+// problemList makes the problems that some flags describe.
+type problemList func(flashcore.DType) ([]workload.Problem, error)
+
+type benchAttention struct {
+	attentionProblems
+	benchFlags
+	Baselines bool `help:"Also time the scalar kernel and the unfused formula."`
+}
+
+func (b *benchAttention) Run(c console) error {
+	return b.run(c, b.problems, b.Baselines, backend.Scalar, backend.Unfused)
+}
+
+type benchRoPE struct {
+	ropeProblems
+	benchFlags
+	Baselines bool `help:"Also time a copy of the same tensors."`
+}
+
+func (b *benchRoPE) Run(c console) error {
+	if b.Baselines && (b.InPlace) {
+		return errors.New("--baselines and --in-place are both given; a copy needs a separate output")
+	}
+	return b.run(c, b.problems, b.Baselines, workload.CopyBaseline)
+}
+
+type benchMatMul struct {
+	matMulProblems
+	benchFlags
+	Baselines bool `help:"Also time the naive triple loop, on the CPU."`
+}
+
+func (b *benchMatMul) Run(c console) error { return b.run(c, b.problems, b.Baselines, backend.Unfused) }
+
 // benchFlags are those of every operation.
 type benchFlags struct {
-	DType  dtypeFlag `name:"dtype" help:"f16, bf16, f32 or f64. The default is f32 on the CPU and f16 on a GPU." placeholder:"TYPE"`
-	Device []string  `default:"auto" help:"cpu, cuda[:N], opencl[:N], cudnn[:N] or auto. Several, with commas, are set side by side."`
+	typeFlag
+	Device []string `default:"auto" help:"cpu, cuda[:N], opencl[:N], cudnn[:N] or auto. Several, with commas, are set side by side."`
 	kernelFlag
 	Time time.Duration `default:"500ms" help:"How long to take samples for each figure."`
 	JSON bool          `help:"Print JSON."`
 }
 
-// open returns the first device, which decides the default type and has the baselines.
-func (b *benchFlags) open() (flashcore.Device, flashcore.DType, error) {
+// run leaves the default type and the baselines to the first device.
+func (b *benchFlags) run(c console, list problemList, withBaselines bool, baselines ...string) error {
 	if len(b.Device) == 0 {
-		return flashcore.CPU, 0, errors.New("--device is empty; a device's name is needed")
+		return errors.New("--device is empty; a device's name is needed")
 	}
-	device, err := flashcore.Open(b.Device[0])
-	usual := flashcore.Float16
-	if device == flashcore.CPU {
-		usual = flashcore.Float32
+	first, err := flashcore.Open(b.Device[0])
+	if err != nil {
+		return err
 	}
-	return device, cmp.Or(flashcore.DType(b.DType), usual), err
-}
-
-func (b *benchFlags) run(c console, dtype flashcore.DType, problems []workload.Problem, baselines []string) error {
+	dtype := b.on(first)
+	problems, err := list(dtype)
+	if err != nil {
+		return err
+	}
+	if !withBaselines {
+		baselines = nil
+	}
 	reports := make([]*report, len(b.Device))
 	for i, name := range b.Device {
-		var err error
 		if reports[i], err = newReport(name, dtype); err != nil {
 			return err
 		}
@@ -50,7 +86,6 @@ func (b *benchFlags) run(c console, dtype flashcore.DType, problems []workload.P
 		results := make([][]result, len(reports))
 		kernels := append([]string{b.Kernel}, baselines...)
 		for i, r := range reports {
-			var err error
 			if results[i], err = b.measureKernels(c, r, spec, kernels); err != nil {
 				return fmt.Errorf("%v: %w", spec, err)
 			}
@@ -73,7 +108,7 @@ func (b *benchFlags) measureKernels(c console, on *report, spec workload.Problem
 	err = c.progress(spec.String(), -1, func(func()) error {
 		place := spec.Draw(0)
 		for n, kernel := range kernels {
-			r, err := measure(on.device, kernel, spec, place, b.Time)
+			r, err := checkAndTime(on.device, kernel, spec, place, b.Time)
 			switch {
 			case n > 0 && (errors.Is(err, flashcore.ErrUnsupported) || errors.Is(err, flashcore.ErrOutOfMemory)):
 				refusals = append(refusals, fmt.Errorf("no %s baseline: %w", kernel, err))

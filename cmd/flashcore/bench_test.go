@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/flashcore-go/flashcore"
+	"github.com/flashcore-go/flashcore/internal/measure"
 	"github.com/flashcore-go/flashcore/internal/workload"
 )
 
@@ -65,8 +66,10 @@ func (steadyTimer) TimeKernels(replays int, enqueue func(flashcore.Stream) error
 func TestKernelTimeIsPerLaunch(t *testing.T) {
 	data := workload.Spec{DType: flashcore.Float32, Shape: workload.Shape{B: 1, H: 1, Hkv: 1, Sq: 1, Sk: 1, D: 1}}.Build()
 	calls := []*workload.Call{data.Place(flashcore.CPU, ""), data.Place(flashcore.CPU, "")}
-	got, err := timeKernels(steadyTimer{}, []workload.Trial{calls[0], calls[1]}, 1.0/1024, 391*time.Millisecond)
+	rig := measure.Rig{Timer: steadyTimer{}, Copies: []workload.Trial{calls[0], calls[1]}}
+	samples, err := rig.Kernels(391*time.Millisecond, 1, 1.0/1024)
 	must(t, err)
+	got := summarise(samples)
 	if want := (timing{Samples: 100, P50: 0.05 / 4, P90: 0.09 / 4, P99: 0.099 / 4}); *got != want {
 		t.Errorf("got %+v; want %+v", got, want)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/flashcore-go/flashcore"
 	"github.com/flashcore-go/flashcore/internal/backend"
+	"github.com/flashcore-go/flashcore/internal/measure"
 	"github.com/flashcore-go/flashcore/internal/reference"
 	"github.com/flashcore-go/flashcore/internal/workload"
 )
@@ -99,7 +100,7 @@ func (k *checkCommand) Run(c console) error {
 
 func (k *checkCommand) checkDevice(c console, device flashcore.Device) (failures int, err error) {
 	var table strings.Builder
-	owner, err := backendOf(device)
+	owner, err := measure.BackendOf(device)
 	if err != nil {
 		return 0, err
 	}

@@ -13,7 +13,8 @@ func (devicesCommand) Run(c console) error {
 	devices, missing := flashcore.Devices()
 	for _, device := range devices {
 		info := device.Info()
-		c.printf("%s\n  kernels: %s\n  baselines: %s\n", describe(device), strings.Join(info.Kernels, ", "), strings.Join(info.Baselines, ", "))
+		c.printf("%s\n  kernels: %s\n  baselines: %s\n  tuning: %s\n",
+			describe(device), strings.Join(info.Kernels, ", "), strings.Join(info.Baselines, ", "), device.Tuning())
 	}
 	for _, err := range missing {
 		c.printf("missing: %v\n", err)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strconv"
@@ -14,6 +15,17 @@ import (
 
 type deviceFlag struct {
 	Device string `default:"auto" help:"cpu, cuda[:N], opencl[:N], cudnn[:N] or auto."`
+}
+
+type typeFlag struct {
+	DType dtypeFlag `name:"dtype" help:"f16, bf16, f32 or f64. The default is f32 on the CPU and f16 on a GPU." placeholder:"TYPE"`
+}
+
+func (t *typeFlag) on(device flashcore.Device) flashcore.DType {
+	if device == flashcore.CPU {
+		return cmp.Or(flashcore.DType(t.DType), flashcore.Float32)
+	}
+	return cmp.Or(flashcore.DType(t.DType), flashcore.Float16)
 }
 
 type kernelFlag struct {

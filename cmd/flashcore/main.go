@@ -25,6 +25,7 @@ type commands struct {
 	Devices   devicesCommand   `cmd:"" help:"List the devices, and say why any kind is missing."`
 	Check     checkCommand     `cmd:"" help:"Compare each device with a float64 oracle."`
 	Bench     benchCommand     `cmd:"" help:"Check a problem, then time it."`
+	Tune      tuneCommand      `cmd:"" help:"Find settings that beat the defaults on this machine, and store them."`
 
 	Version kong.VersionFlag `help:"Print the version."`
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/flashcore-go/flashcore"
 	"github.com/flashcore-go/flashcore/internal/backend"
+	"github.com/flashcore-go/flashcore/internal/measure"
 	"github.com/flashcore-go/flashcore/internal/workload"
 )
 
@@ -60,7 +61,7 @@ func newReport(name string, dtype flashcore.DType) (*report, error) {
 	if err != nil {
 		return nil, err
 	}
-	owner, err := backendOf(device)
+	owner, err := measure.BackendOf(device)
 	if err != nil {
 		return nil, err
 	}

@@ -72,6 +72,8 @@ func (p *plan) choose(problem *problem.Attention, family *micro.Family, memory *
 		p.pairs, p.blockKeys = family.Pairs, pairedBlockKeys
 	}
 
+	p.blockKeys = p.Tuning.Pick("block_keys", p.blockKeys, 64, 96, 128, 192, 256, 512)
+
 	p.few, p.fewRows = p.wide, 0
 	for p.few != nil && (p.D|p.Dv)&(p.few.Lanes-1) != 0 {
 		p.few = p.few.Narrower
@@ -101,15 +103,20 @@ func (p *plan) divide(memory *pool.Scratch) {
 	p.cost = estimate(scores*float64(p.H)*float64(p.D+p.Dv+softmax)/float64(p.wide.Lanes),
 		(float64(panels)*float64(keys+2*min(p.Sq*p.group, p.panelRows)))*size*4)
 	bytes := (float64(panels*p.panelRows) + float64(p.Sequences()*keys)) * size * float64(p.Q.DType.Size())
-	p.prefetches = !pool.Small(p.cost) && bytes > float64(pool.Threads()*secondCache)
+	p.prefetches = !pool.Small(p.cost) && p.Tuning.PickFlag("prefetch", bytes > float64(pool.Threads()*secondCache))
 
 	panels *= p.Hkv
 	p.splits, p.taskPanels, p.sharers = 1, 1, 1
 	if least := max(splitKeys, splitKeysPerRow*p.partialRows()); panels < enoughPanels && keys >= 2*least {
 		p.splits = min(ceilDiv(enoughPanels, max(panels, 1)), keys/least)
-	} else if !pool.Small(p.cost) {
+	}
+	if panels < 2*enoughPanels {
+		p.splits = p.Tuning.PickPower("splits", p.splits, 1, min(keys/(2*keyGrain), 4*enoughPanels/max(panels, 1)))
+	}
+	if p.splits == 1 && !pool.Small(p.cost) {
 		fitting := taskBytes / (p.panelRows * (p.D + p.Dv) * p.Q.DType.Accumulator().Size())
 		p.taskPanels = max(min(panels/(pool.Threads()*tasksPerThread), fitting, maxPanels), 1)
+		p.taskPanels = p.Tuning.PickPower("task_panels", p.taskPanels, 1, maxPanels)
 		if p.Right < p.Sk && p.Left >= p.Sk {
 			p.sharers = ceilDiv(pool.Threads(), max(p.B*p.Hkv, 1))
 		}

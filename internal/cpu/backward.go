@@ -83,6 +83,8 @@ func differentiate[T micro.Real](kept *recycler[backward[T]], p *problem.Attenti
 
 func (b *backward[T]) prepare(p *problem.AttentionBackward, family *micro.Family) {
 	b.shared.Reset()
+	choice := p.Tuning
+	p.Tuning = nil // the forward pass's knobs do nothing here
 	b.choose(&p.Attention, family, &b.shared)
 	b.g, b.pairs, b.waveEntries, b.waveHeads = p, nil, b.Sequences(), b.Hkv
 	rows := b.Sq * b.group
@@ -97,6 +99,7 @@ func (b *backward[T]) prepare(p *problem.AttentionBackward, family *micro.Family
 		}
 	}
 	b.parts = max(min(ceilDiv(enoughTasks, b.waveEntries*b.waveHeads), most), 1)
+	b.parts = choice.PickPower("parts", b.parts, 1, min(most, 2*b.parts))
 }
 
 // reserve takes the memory that tasks share.

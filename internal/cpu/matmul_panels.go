@@ -24,15 +24,15 @@ type panels struct {
 	depth, width int
 }
 
-func panelsFor(family *micro.Family, a, b tensor.DType, k int) panels {
+func panelsFor(family *micro.Family, a, b tensor.DType, k, deepest int) panels {
 	p := panels{set: family.Set(a), real: a.Accumulator(), depth: max(k, 1)}
 	p.width = p.set.Lanes * p.set.Vectors
-	deepest, grain := maxDepth, 1
-	if k > maxDepth {
+	grain := 1
+	if k > deepest {
 		grain = 16
 	}
 	if a == tensor.BFloat16 && b == tensor.BFloat16 && family.Pairs != nil {
-		p.pairs, deepest, grain = family.Pairs, 2*maxDepth, 2*family.Pairs.Grain
+		p.pairs, deepest, grain = family.Pairs, 2*deepest, 2*family.Pairs.Grain
 	}
 	if k > deepest {
 		p.depth = ceilDiv(k, ceilDiv(k, deepest))
@@ -114,7 +114,7 @@ func (d *device) Pack(p *problem.Pack) (*tensor.Buffer, string, error) {
 		return nil, "", fault.New(fault.ErrUnsupported, "kernel is %q, which does not take packed weights; a kernel family is needed", name)
 	}
 	b, size := &p.B, p.B.DType.Size()
-	w := &packer{panels: panelsFor(family, p.Input, b.DType, b.Shape[0]), k: b.Shape[0], n: b.Shape[1]}
+	w := &packer{panels: panelsFor(family, p.Input, b.DType, b.Shape[0], maxDepth), k: b.Shape[0], n: b.Shape[1]}
 	layers := ceilDiv(w.k, w.depth)
 	bytes := float64(layers*w.depth) * float64(roundUp(w.n, w.width)*size)
 	if err := d.holds(bytes); err != nil {

@@ -83,7 +83,11 @@ func (p *productPlan) choose(problem *problem.MatMul, family *micro.Family) {
 		p.rows, p.columns = p.N, p.M
 	}
 	a, b, out, bias := p.operands(0)
-	p.panels = panelsFor(family, a.dtype, b.dtype, p.K)
+	deepest := maxDepth
+	if !p.Packed && p.rows > fewRows {
+		deepest = p.Tuning.Pick("depth", deepest, 128, 192, 256, 384, 512)
+	}
+	p.panels = panelsFor(family, a.dtype, b.dtype, p.K, deepest)
 	p.method = p.methodFor(b)
 	if p.method == dotted || p.method == mixed {
 		p.pairs = nil
@@ -152,10 +156,11 @@ func (p *productPlan) divide() {
 		return
 	}
 
+	widest = p.Tuning.Pick("task_columns", widest, 128, 256, 512, 1024)
 	rowGrains, columnGrains := ceilDiv(p.rows, p.rowGrain), ceilDiv(p.columns, p.columnGrain)
 	fewestRows, fewestColumns := ceilDiv(p.rows, tallest), ceilDiv(columnGrains, max(widest/p.columnGrain, 1))
 	threads := pool.Threads()
-	wanted := threads * int(min(p.cost/longTask/time.Duration(threads)+1, 4))
+	wanted := threads * p.Tuning.PickPower("tasks_per_thread", int(min(p.cost/longTask/time.Duration(threads)+1, 4)), 1, 16)
 	best := math.Inf(1)
 	for columnBlocks := fewestColumns; columnBlocks <= min(max(fewestColumns+threads, wanted), columnGrains); columnBlocks++ {
 		rowBlocks := min(max(wanted/(p.Batch()*columnBlocks), fewestRows), rowGrains)

@@ -30,8 +30,8 @@ type rotator struct {
 	x, out, k, kOut *tensor.View
 	cache           *problem.Append
 
-	firstHeads, heads  int
-	blocks, headGroups int
+	firstHeads, heads              int
+	taskTokens, blocks, headGroups int
 	// uncached says that the tensors outgrow the caches, so that reading the output's lines into them is a waste.
 	uncached bool
 }
@@ -59,10 +59,11 @@ func (d *device) rotate(r *rotator, call *problem.Call, like *tensor.View) (err 
 	r.dtype, r.columns = like.DType, size
 	r.chooseKernel()
 	r.firstHeads, r.heads = r.x.Shape[1], r.x.Shape[1]+r.k.Shape[1]
-	r.blocks = ceilDiv(tokens, ropeTokens)
-	r.headGroups = min(r.heads, ceilDiv(r.heads*min(tokens, ropeTokens)*size, ropeTask))
+	r.taskTokens = call.Tuning.PickPower("task_tokens", ropeTokens, 4, ropeTokens)
+	r.blocks = ceilDiv(tokens, r.taskTokens)
+	r.headGroups = min(r.heads, ceilDiv(r.heads*min(tokens, r.taskTokens)*size, ropeTask))
 	bytes := 2 * float64(batch*r.heads*tokens*size) * float64(like.DType.Size())
-	r.uncached = bytes > float64(lastCache) && r.Dim == size && size*like.DType.Size()%(2*pool.Line) == 0
+	r.uncached = r.Dim == size && size*like.DType.Size()%(2*pool.Line) == 0 && call.Tuning.PickFlag("uncached", bytes > float64(lastCache))
 	return r.job.Run(call.Context, r, batch*r.blocks*r.headGroups, estimate(float64(batch*tokens*r.Dim), bytes))
 }
 
@@ -84,13 +85,13 @@ func (r *rotator) recycle() {
 }
 
 func (r *rotator) Do(task int, scratch *pool.Scratch) {
-	b, first := task/r.headGroups/r.blocks, task/r.headGroups%r.blocks*ropeTokens
+	b, first := task/r.headGroups/r.blocks, task/r.headGroups%r.blocks*r.taskTokens
 	tokens, length := r.x.Shape[2], 0
 	if r.cache != nil {
 		start, end := r.cache.Slots(b)
 		tokens, length = end-start, start
 	}
-	if tokens = min(tokens-first, ropeTokens); tokens <= 0 {
+	if tokens = min(tokens-first, r.taskTokens); tokens <= 0 {
 		return
 	}
 	var a angles

@@ -32,16 +32,23 @@ var warpBackwardTilings = []tiling{
 func (d *Device) planPass(s *pass, hopper bool) {
 	j := jobOf(&s.Attention, &d.Properties, hopper && mappableRows(&s.partner, false, s.Group() > 1))
 	j.Pass, j.decoding, j.MaskGradient = s.kind, false, s.maskSums.Present()
-	for _, t := range d.candidates(j.class) {
-		if pl := &s.plan; pl.clusters == 0 || t.Rows() < pl.Rows() && 3*pl.tiles() < 2*d.Multiprocessors {
-			*pl = plan{Variant: j.Variant, grid: j.grid(t.Rows()), clusters: 1}
-			if j.MaskGradient { // a head that two tiles share would count twice
-				pl.grid = grid{1, t.Rows(), s.B * s.H, ceilDiv(s.Sq, t.Rows()), s.Group()}
-			}
-			pl.Tiling, pl.Mask = t.Tiling, maskLayout(&s.Attention, pl.tileHeads)
-		}
+	candidates := d.candidates(j.class)
+	if len(candidates) == 0 {
+		return
 	}
-	if !s.plan.countable() {
-		s.plan = plan{}
+	usual, all := 0, make([]int, len(candidates))
+	for i, t := range candidates {
+		if rows := candidates[usual].Rows(); t.Rows() < rows && 3*j.grid(rows).tiles() < 2*d.Multiprocessors {
+			usual = i
+		}
+		all[i] = i
+	}
+	t := candidates[s.Tuning.Pick(s.kind.String(), usual, all...)]
+	pl := plan{Variant: j.Variant, grid: j.grid(t.Rows()), clusters: 1}
+	if j.MaskGradient { // a head that two tiles share would count twice
+		pl.grid = grid{1, t.Rows(), s.B * s.H, ceilDiv(s.Sq, t.Rows()), s.Group()}
+	}
+	if pl.Tiling, pl.Mask = t.Tiling, maskLayout(&s.Attention, pl.tileHeads); pl.countable() {
+		s.plan = pl
 	}
 }

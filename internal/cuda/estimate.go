@@ -2,6 +2,7 @@ package cuda
 
 import (
 	"math"
+	"slices"
 
 	"github.com/flashcore-go/flashcore/internal/cuda/gpu"
 	"github.com/flashcore-go/flashcore/internal/cuda/kernels"
@@ -38,6 +39,26 @@ func (j *job) fastest(candidates []tiling, device *gpu.Properties) (best plan) {
 			least, best = time, *pl
 		}
 	})
+	return best
+}
+
+// tuned is fastest within the job's choice. A tiling is known by its place among the candidates.
+func (j *job) tuned(candidates []tiling, device *gpu.Properties) plan {
+	best := j.fastest(candidates, device)
+	if j.choice == nil || best.clusters == 0 {
+		return best
+	}
+	var usable, clusters []int
+	for i := range candidates {
+		if j.fastest(candidates[i:i+1], device).clusters > 0 {
+			usable = append(usable, i)
+		}
+	}
+	usual := slices.IndexFunc(candidates, func(t tiling) bool { return t.Tiling == best.Tiling })
+	chosen := candidates[j.choice.Pick("tiling", usual, usable...):][:1]
+	j.eachPlan(chosen, device, func(pl *plan, _ float64) { clusters = append(clusters, pl.clusters) })
+	best = j.fastest(chosen, device)
+	best.clusters = j.choice.Pick("splits", best.clusters, clusters...)
 	return best
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/flashcore-go/flashcore/internal/cuda/kernels"
 	"github.com/flashcore-go/flashcore/internal/problem"
 	"github.com/flashcore-go/flashcore/internal/tensor"
+	"github.com/flashcore-go/flashcore/internal/tuning"
 )
 
 // plan is the tensor-core kernel for a problem, and how the problem falls into its blocks.
@@ -43,10 +44,11 @@ func (d *Device) planFor(pl *plan, p *problem.Attention, hopper bool) bool {
 		return false
 	}
 	j := jobOf(p, &d.Properties, hopper)
+	j.choice = p.Tuning
 	d.plans.Lock()
 	slot := &d.plans.slots[uint(j.batch+j.heads+j.queries+j.keys+j.left)%uint(len(d.plans.slots))]
 	if slot.job != j {
-		slot.job, slot.plan = j, j.fastest(d.candidates(j.class), &d.Properties)
+		slot.job, slot.plan = j, j.tuned(d.candidates(j.class), &d.Properties)
 	}
 	*pl = slot.plan
 	d.plans.Unlock()
@@ -71,6 +73,7 @@ type job struct {
 	position, left, right int
 	// straddles marks rows that do not end at a multiple of 32 bytes.
 	straddles bool
+	choice    *tuning.Choice
 }
 
 // class is the part of a job that decides which tilings are possible. Its variant has none yet.

@@ -37,6 +37,7 @@ func (d *Device) rotate(call problem.Call, arguments []problem.Argument, r *prob
 	if err != nil {
 		return err
 	}
+	spec.Heads = call.Tuning.PickPower("heads", spec.Heads, 1, 8)
 	f, err := d.ropeKernels.Get(spec, func(spec plain.RoPESpec) (*gpu.Function, error) {
 		k := spec.Generate()
 		return d.Load(k.String(), k.Name, 0)

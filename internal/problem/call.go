@@ -7,6 +7,7 @@ import (
 
 	"github.com/flashcore-go/flashcore/internal/fault"
 	"github.com/flashcore-go/flashcore/internal/tensor"
+	"github.com/flashcore-go/flashcore/internal/tuning"
 )
 
 // Stream is a back end's queue of work.
@@ -22,6 +23,7 @@ type Call struct {
 	Stream  Stream          // nil for the device's own
 	Context context.Context // nil if the call cannot be cancelled
 	Kernel  string          // the kernel family to force, or ""
+	Tuning  *tuning.Choice  // nil for the defaults
 }
 
 // Argument is a tensor with the name that errors give it.

@@ -3,6 +3,7 @@ package workload
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -129,6 +130,9 @@ func (c *BackwardCall) Start() error {
 	f := c.Forward
 	return flashcore.AttentionBackward(c.Gradients, c.DOut, f.Out, f.Q, f.K, f.V, c.Options)
 }
+
+// Within is for a Trial.
+func (c *BackwardCall) Within(ctx context.Context) { c.Options.Context = ctx }
 
 // StartOn is Start for a Trial.
 func (c *BackwardCall) StartOn(stream flashcore.Stream) error {

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -151,6 +152,9 @@ func (c *MatMulCall) Start() error {
 	}
 	return c.weights.MatMul(c.Out, c.A, c.Options)
 }
+
+// Within is for a Trial.
+func (c *MatMulCall) Within(ctx context.Context) { c.Options.Context = ctx }
 
 // StartOn is Start for a Trial.
 func (c *MatMulCall) StartOn(stream flashcore.Stream) error {

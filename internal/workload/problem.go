@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"context"
 	"fmt"
 	"strings"
 
@@ -37,6 +38,8 @@ type Trial interface {
 	Describe() (flashcore.KernelInfo, error)
 	// StartOn makes the call on a stream, or with nil on the device's own, and does not wait for it.
 	StartOn(stream flashcore.Stream) error
+	// Within gives later calls a context.
+	Within(ctx context.Context)
 	Close() error
 }
 
@@ -46,6 +49,9 @@ func (s Spec) Draw(seed uint64) Placer {
 	data := s.Build()
 	return func(device flashcore.Device, kernel string) Trial { return data.Place(device, kernel) }
 }
+
+// Within is for a Trial.
+func (c *Call) Within(ctx context.Context) { c.Options.Context = ctx }
 
 // StartOn is Start for a Trial.
 func (c *Call) StartOn(stream flashcore.Stream) error {

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 
@@ -60,6 +61,9 @@ func (c *RoPECall) Describe() (flashcore.KernelInfo, error) {
 	}
 	return info, nil
 }
+
+// Within is for a Trial.
+func (c *RoPECall) Within(ctx context.Context) { c.Options.Context = ctx }
 
 // StartOn is Start for a Trial.
 func (c *RoPECall) StartOn(stream flashcore.Stream) error {

@@ -6,6 +6,7 @@ import (
 	"context"
 
 	"github.com/flashcore-go/flashcore"
+	"github.com/flashcore-go/flashcore/internal/fault"
 )
 
 // Each operation reads its arguments in the order in which the Python function of the same name passes them.
@@ -20,6 +21,7 @@ var operations = map[string]func(*call) error{
 	"matmul":                       matMul,
 	"append_kv":                    appendKV,
 	"set_num_threads":              setNumThreads,
+	"use_tuning_file":              useTuningFile,
 	"devices":                      devices,
 	"list_used_gpus":               listUsedGPUs,
 	"wait_for_gpu":                 waitForGPU,
@@ -210,5 +212,16 @@ func devices(c *call) error {
 		infos[device.String()] = device.Info()
 	}
 	c.answer = infos
+	return nil
+}
+
+func useTuningFile(c *call) error {
+	path := c.text("path")
+	if c.err != nil {
+		return c.err
+	}
+	if err := flashcore.UseTuningFile(path); err != nil {
+		return fault.Invalid("%v", err)
+	}
 	return nil
 }

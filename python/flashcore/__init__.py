@@ -2,7 +2,7 @@
 
 from ._attention import KernelInfo, attention, describe_attention, merge_attention
 from ._cache import append_kv
-from ._devices import DeviceInfo, devices, synchronize
+from ._devices import DeviceInfo, devices, synchronize, use_tuning_file
 from ._matmul import matmul
 from ._native import set_num_threads
 from ._rope import RoPEOptions, rope, rope_qk
@@ -25,4 +25,5 @@ __all__ = [
     "scaled_dot_product_attention",
     "set_num_threads",
     "synchronize",
+    "use_tuning_file",
 ]

@@ -1,6 +1,7 @@
-"""Listing devices and waiting for them."""
+"""Listing devices, tuning them and waiting for them."""
 
 import json
+import os
 import sys
 from typing import NamedTuple
 
@@ -25,6 +26,15 @@ def devices() -> list[DeviceInfo]:
         DeviceInfo(name, info["Hardware"], info["Driver"], info["Units"], info["Memory"], tuple(info["Kernels"]))
         for name, info in infos.items()
     ]
+
+
+def use_tuning_file(path: str | os.PathLike[str] | None) -> None:
+    """Make later calls follow the results that `flashcore tune` left in a file, or with None follow none.
+
+    The usual file is $FLASHCORE_TUNING, or else one in the user's cache folder. A file that does not exist yet has
+    no results. If one cannot be used, calls take their defaults, and ValueError says why.
+    """
+    _native.load().call("use_tuning_file", None, "" if path is None else os.fspath(path))
 
 
 def synchronize() -> None:

@@ -26,7 +26,7 @@ func (p Pass) NeedsScoreGradients() bool { return p != Forward && p != ValuePass
 // GivesValueGradients reports whether the pass gives dv.
 func (p Pass) GivesValueGradients() bool { return p >= ValuePass }
 
-func (p Pass) String() string { return [...]string{"out", "dq", "dk", "dv", "dk and dv"}[p] }
+func (p Pass) String() string { return [...]string{"out", "dq", "dk", "dv", "dk_dv"}[p] }
 
 // BackwardArguments are the parameters of every pass but Forward. Out is the gradient of the tile's queries.
 type BackwardArguments struct {

@@ -52,7 +52,7 @@ func (pl *Plan) Choose(p *problem.MatMul, device *gpu.Properties, warpgroups boo
 		}
 	}
 	pl.A, pl.B = pl.Factors[0].Storage, pl.Factors[1].Storage
-	pl.chooseTiling(device, warpgroups)
+	pl.chooseTiling(device, warpgroups, p.Tuning)
 	return pl.checkCounts()
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/flashcore-go/flashcore/internal/cuda/gpu"
 	"github.com/flashcore-go/flashcore/internal/tensor"
+	"github.com/flashcore-go/flashcore/internal/tuning"
 )
 
 // candidate is a tiling, with its speed on a large product as a fraction of the best of its list.
@@ -61,7 +62,7 @@ var (
 )
 
 // chooseTiling takes the tiling and the split of the depth with the least estimated time.
-func (pl *Plan) chooseTiling(device *gpu.Properties, warpgroups bool) {
+func (pl *Plan) chooseTiling(device *gpu.Properties, warpgroups bool, choice *tuning.Choice) {
 	candidates := warpTilings[pl.Out.Size()]
 	switch {
 	case warpgroups && (pl.Out == tensor.Float32 || !pl.Aligned):
@@ -73,19 +74,34 @@ func (pl *Plan) chooseTiling(device *gpu.Properties, warpgroups bool) {
 	case pl.m <= fewRows:
 		candidates = fewRowTilings[pl.Out.Size()]
 	}
-	var best Tiling
-	least, bestShares := math.Inf(1), 1
+	best, shares := pl.fastest(candidates, device)
+	if choice != nil {
+		usable := make([]int, 0, 8)
+		for i := range candidates {
+			if pl.Tiling = candidates[i].Tiling; !pl.spills() {
+				usable = append(usable, i)
+			}
+		}
+		best = choice.Pick("tiling", best, usable...)
+		_, shares = pl.fastest(candidates[best:best+1], device)
+		shares = choice.PickPower("splits", shares, 1, pl.mostShares(device))
+	}
+	pl.Use(candidates[best].Tiling, shares, device)
+}
+
+func (pl *Plan) fastest(candidates []candidate, device *gpu.Properties) (best, bestShares int) {
+	least := math.Inf(1)
 	for i := range candidates {
 		if pl.Tiling = candidates[i].Tiling; pl.spills() {
 			continue
 		}
 		for _, shares := range [...]int{1, pl.mostShares(device)} {
 			if time := pl.estimate(device, shares, candidates[i].speed); time < least {
-				best, least, bestShares = pl.Tiling, time, shares
+				best, least, bestShares = i, time, shares
 			}
 		}
 	}
-	pl.Use(best, bestShares, device)
+	return best, bestShares
 }
 
 // Use sets the tiling, cut down to what the device and the result allow, and splits the depth about that many ways.

@@ -61,7 +61,7 @@ type attentionPlan struct {
 const splitTiles, mostSplits = 2, 128
 
 func (l *Library) planAttention(p *problem.Attention, best attentionTile) (plan attentionPlan, err error) {
-	if plan.kernel, plan.tile, err = fit(l, attentionSource, p.Q.DType, best); err != nil {
+	if plan.kernel, plan.tile, err = fit(l, attentionSource, p.Q.DType, best.tuned(p.Tuning)); err != nil {
 		return plan, err
 	}
 	t := plan.tile
@@ -73,6 +73,7 @@ func (l *Library) planAttention(p *problem.Attention, best attentionTile) (plan 
 	plan.groups = tiles * p.Hkv * plan.slices
 	keys := min(p.Sk, p.Left+p.Right+p.Sq)
 	plan.splits = max(min(l.splitsFor(plan.groups, t.items()), keys/(splitTiles*t.keys()), mostSplits), 1)
+	plan.splits = p.Tuning.PickPower("splits", plan.splits, 1, min(keys/t.keys(), 4*plan.splits))
 	plan.groups *= plan.splits
 	return plan, nil
 }

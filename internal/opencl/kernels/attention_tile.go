@@ -5,6 +5,7 @@ import (
 
 	"github.com/flashcore-go/flashcore/internal/problem"
 	"github.com/flashcore-go/flashcore/internal/tensor"
+	"github.com/flashcore-go/flashcore/internal/tuning"
 )
 
 // attentionTile is the tiling of cl/attention.cl. All are powers of two.
@@ -40,6 +41,16 @@ func bestAttentionTile(p *problem.Attention) attentionTile {
 	if p.Q.DType == tensor.Float64 {
 		t.RowQuads = 1
 	}
+	return t
+}
+
+// tuned applies a choice to a tiling.
+func (t attentionTile) tuned(choice *tuning.Choice) attentionTile {
+	t.Bands = choice.PickPower("bands", t.Bands, max(t.Bands/4, 1), 2*t.Bands)
+	t.RowQuads = choice.PickPower("row_quads", t.RowQuads, 1, 2)
+	t.LaneKeys = choice.PickPower("lane_keys", t.LaneKeys, 2, 8)
+	t.QueryDepth = choice.PickPower("query_depth", t.QueryDepth, t.Depth, 128)
+	t.ValueKeys = min(choice.PickPower("value_keys", t.ValueKeys, 8, 64), t.keys())
 	return t
 }
 

@@ -9,17 +9,15 @@ import (
 
 	"github.com/moby/sys/atomicwriter"
 
+	"github.com/flashcore-go/flashcore/internal/cachedir"
 	"github.com/flashcore-go/flashcore/internal/opencl/driver"
 )
-
-// CacheVariable names the environment variable that moves the folder of compiled programs, or with "off" does without it.
-const CacheVariable = "FLASHCORE_CACHE"
 
 // program loads a program's binary from disk, or else compiles the source and saves the binary.
 // The disk only saves time, so its failures are not errors.
 func (l *Library) program(source, options string) (driver.Program, error) {
 	name := fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", []string{l.device.Name, l.device.Version, l.device.DriverVersion, options, source})))
-	folder := cacheFolder()
+	folder := cachedir.Path("opencl")
 	if folder == "" {
 		return l.context.Compile(l.device.Device, source, options)
 	}
@@ -43,18 +41,4 @@ func (l *Library) program(source, options string) (driver.Program, error) {
 func seal(name string, binary []byte) []byte {
 	sum := sha256.Sum256(append([]byte(name), binary...))
 	return append(sum[:], binary...)
-}
-
-func cacheFolder() string {
-	switch folder := os.Getenv(CacheVariable); folder {
-	case "off":
-		return ""
-	case "":
-		if folder, err := os.UserCacheDir(); err == nil {
-			return filepath.Join(folder, "flashcore", "opencl")
-		}
-		return ""
-	default:
-		return filepath.Join(folder, "opencl")
-	}
 }

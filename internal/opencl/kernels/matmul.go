@@ -82,6 +82,9 @@ func (plan *productPlan) orient(p *problem.MatMul) {
 	} else if p.Out.DType == tensor.Float64 {
 		t.RowQuads, t.Depth = 1, 8
 	}
+	t.Lanes, t.Bands = p.Tuning.PickPower("lanes", t.Lanes, 4, 2*t.Lanes), p.Tuning.PickPower("bands", t.Bands, max(t.Bands/4, 1), 2*t.Bands)
+	t.RowQuads, t.ColumnQuads = p.Tuning.PickPower("row_quads", t.RowQuads, 1, 2), p.Tuning.PickPower("column_quads", t.ColumnQuads, 1, 4)
+	t.Depth = p.Tuning.PickPower("depth", t.Depth, 8, 64)
 	t.ADeep, t.BDeep = denseLast(&plan.a), !denseLast(&plan.b)
 	plan.tile = t
 }
@@ -102,7 +105,9 @@ func (l *Library) finishPlan(plan *productPlan, p *problem.MatMul) (err error) {
 	}
 	t := plan.tile
 	plan.groups = p.Batch() * ceilDiv(plan.out.Shape[2], t.rows()) * ceilDiv(plan.out.Shape[3], t.columns())
-	splits := max(min(l.splitsFor(plan.groups, t.items()), p.K/shortestSplit, mostSplits), ceilDiv(p.K, longestSplit), 1)
+	fewest := max(ceilDiv(p.K, longestSplit), 1)
+	splits := max(min(l.splitsFor(plan.groups, t.items()), p.K/shortestSplit, mostSplits), fewest)
+	splits = p.Tuning.PickPower("splits", splits, fewest, min(p.K/t.Depth, 4*splits))
 	plan.splitDepth = max(ceilDiv(p.K, splits*t.Depth), 1) * t.Depth
 	plan.splits = max(ceilDiv(p.K, plan.splitDepth), 1)
 	plan.groups *= plan.splits

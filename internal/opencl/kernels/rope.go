@@ -29,7 +29,7 @@ var ropeSource = newSource[ropeParams]("rope", "rope")
 // RoPE queues a rotation, which is an append without a cache or values.
 func (q *Queue) RoPE(p *problem.RoPE) error {
 	return q.Append(&problem.Append{
-		Q: p.X, QOut: p.Out, K: p.K, KCache: p.KOut, Rotates: true, Rotation: p.Rotation, B: p.B, H: p.H, Hkv: p.Hk, S: p.S, D: p.D,
+		Call: p.Call, Q: p.X, QOut: p.Out, K: p.K, KCache: p.KOut, Rotates: true, Rotation: p.Rotation, B: p.B, H: p.H, Hkv: p.Hk, S: p.S, D: p.D,
 	})
 }
 
@@ -48,14 +48,14 @@ func (q *Queue) Append(p *problem.Append) error {
 	}
 	params := ropeParamsOf(p, r, dtype)
 	units := max(ceilDiv(r.Dim, 8)+ceilDiv(p.D-r.Dim, 8), ceilDiv(p.Dv, 8))
-	heads, runs := longestRun, 0
-	for {
-		params.RunHeads, params.QRuns, params.KRuns = int32(heads), int32(ceilDiv(p.H, heads)), int32(ceilDiv(p.Hkv, heads))
-		runs = int(params.QRuns + params.KRuns + params.KRuns*flag(p.V.Present()))
-		if p.B*p.S*units*runs >= q.device.Units*residentItems*busyWaves || !halve(&heads, 1) {
-			break
-		}
+	runsOf := func(heads int) int { return ceilDiv(p.H, heads) + ceilDiv(p.Hkv, heads)*int(1+flag(p.V.Present())) }
+	heads := longestRun
+	for heads > 1 && p.B*p.S*units*runsOf(heads) < q.device.Units*residentItems*busyWaves {
+		heads /= 2
 	}
+	heads = p.Tuning.PickPower("heads", heads, 1, 2*longestRun)
+	runs := runsOf(heads)
+	params.RunHeads, params.QRuns, params.KRuns = int32(heads), int32(ceilDiv(p.H, heads)), int32(ceilDiv(p.Hkv, heads))
 	params.Units, params.Runs = int32(units), int32(runs)
 	return q.do(func(o *op) error {
 		mems := o.mems(&p.Q, &p.QOut, &p.K, &p.KCache, &p.V, &p.VCache, &p.Lengths, &p.NewLengths, &p.BlockTable, &r.Positions, &r.Cos, &r.Sin)

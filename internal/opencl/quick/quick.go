@@ -7,11 +7,11 @@ package quick
 import (
 	"os"
 
-	"github.com/flashcore-go/flashcore/internal/opencl/kernels"
+	"github.com/flashcore-go/flashcore/internal/cachedir"
 )
 
 func init() {
-	for name, value := range map[string]string{"POCL_EXTRA_BUILD_FLAGS": "-cl-opt-disable", kernels.CacheVariable: "off"} {
+	for name, value := range map[string]string{"POCL_EXTRA_BUILD_FLAGS": "-cl-opt-disable", cachedir.Variable: "off"} {
 		if _, set := os.LookupEnv(name); !set {
 			_ = os.Setenv(name, value) // it fails only for a malformed name
 		}

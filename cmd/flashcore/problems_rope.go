@@ -1,17 +1,14 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/flashcore-go/flashcore"
 	"github.com/flashcore-go/flashcore/internal/workload"
 )
 
-type benchRoPE struct {
-	Shape []shapeFlag `default:"1,32,2048,128" sep:"none" help:"B,H,S,D. Repeat it to time several."`
-	benchFlags
-	Baselines bool `help:"Also time a copy of the same tensors."`
+type ropeProblems struct {
+	Shape []shapeFlag `default:"1,32,2048,128" sep:"none" help:"B,H,S,D. Repeat it for several."`
 
 	rotationFlags `group:"Options of the problem"`
 	KeyHeads      uint16 `group:"Options of the problem" help:"Also turn keys with so many heads." placeholder:"N"`
@@ -20,30 +17,18 @@ type benchRoPE struct {
 	TokenMajor    bool   `group:"Options of the problem" help:"Store the tensors as [B, S, H, D]."`
 }
 
-func (b *benchRoPE) Run(c console) error {
-	_, dtype, err := b.open()
-	if err != nil {
-		return err
-	}
-	var problems []workload.Problem
+func (b *ropeProblems) problems(dtype flashcore.DType) (problems []workload.Problem, err error) {
 	for _, shape := range b.Shape {
 		spec, err := b.spec(workload.Shape(shape), dtype)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		problems = append(problems, spec)
 	}
-	var baselines []string
-	if b.Baselines {
-		if b.InPlace {
-			return errors.New("--baselines and --in-place are both given; a copy needs a separate output")
-		}
-		baselines = []string{workload.CopyBaseline}
-	}
-	return b.run(c, dtype, problems, baselines)
+	return problems, nil
 }
 
-func (b *benchRoPE) spec(shape workload.Shape, dtype flashcore.DType) (workload.RoPESpec, error) {
+func (b *ropeProblems) spec(shape workload.Shape, dtype flashcore.DType) (workload.RoPESpec, error) {
 	s := workload.RoPESpec{
 		DType: dtype, B: shape.B, H: shape.H, Hk: int(b.KeyHeads), S: shape.Sq, D: shape.D, Offset: b.Offset, Dim: b.RotaryDim.value,
 		Base: b.Base.value, Scaling: b.Scaling.value, Interleaved: b.Interleaved, Inverse: b.Inverse, InPlace: b.InPlace,

@@ -4,14 +4,11 @@ import (
 	"fmt"
 
 	"github.com/flashcore-go/flashcore"
-	"github.com/flashcore-go/flashcore/internal/backend"
 	"github.com/flashcore-go/flashcore/internal/workload"
 )
 
-type benchMatMul struct {
-	Shape []productShapeFlag `default:"1024,1024,1024" sep:"none" help:"M,N,K or B,M,N,K. Repeat it to time several."`
-	benchFlags
-	Baselines bool `help:"Also time the naive triple loop, on the CPU."`
+type matMulProblems struct {
+	Shape []productShapeFlag `default:"1024,1024,1024" sep:"none" help:"M,N,K or B,M,N,K. Repeat it for several."`
 
 	BType      dtypeFlag `group:"Options of the problem" name:"b-dtype" help:"f16 or bf16, for a b that float32 multiplies." placeholder:"TYPE"`
 	TransposeA bool      `group:"Options of the problem" name:"transpose-a" help:"Store a as [K, M]."`
@@ -20,29 +17,20 @@ type benchMatMul struct {
 	Packed     bool      `group:"Options of the problem" help:"Pack b once, outside the time."`
 }
 
-func (b *benchMatMul) Run(c console) error {
-	_, dtype, err := b.open()
-	if err != nil {
-		return err
-	}
-	var problems []workload.Problem
+func (b *matMulProblems) problems(dtype flashcore.DType) (problems []workload.Problem, err error) {
 	for _, shape := range b.Shape {
 		spec := b.spec(shape, dtype)
 		// The host holds the operands twice and the result four times.
 		_, bytes := spec.Cost()
 		if err := checkMemory(shape, 4*bytes); err != nil {
-			return err
+			return nil, err
 		}
 		problems = append(problems, spec)
 	}
-	var baselines []string
-	if b.Baselines {
-		baselines = []string{backend.Unfused}
-	}
-	return b.run(c, dtype, problems, baselines)
+	return problems, nil
 }
 
-func (b *benchMatMul) spec(shape productShapeFlag, dtype flashcore.DType) workload.MatMulSpec {
+func (b *matMulProblems) spec(shape productShapeFlag, dtype flashcore.DType) workload.MatMulSpec {
 	batch, sides := shape[:len(shape)-3], shape[len(shape)-3:]
 	s := workload.MatMulSpec{DType: dtype, BType: flashcore.DType(b.BType), M: sides[0], N: sides[1], K: sides[2], Packed: b.Packed}
 	if len(batch) > 0 {

@@ -10,11 +10,9 @@ import (
 	"github.com/flashcore-go/flashcore/internal/workload"
 )
 
-type benchAttention struct {
-	Shape []shapeFlag `default:"1,8,512,64" sep:"none" help:"B,H,S,D or B,H,Hkv,Sq,Sk,D. Repeat it to time several."`
-	benchFlags
-	Baselines bool `help:"Also time the scalar kernel and the unfused formula."`
-	Backward  bool `help:"Time the backward pass instead."`
+type attentionProblems struct {
+	Shape    []shapeFlag `default:"1,8,512,64" sep:"none" help:"B,H,S,D or B,H,Hkv,Sq,Sk,D. Repeat it for several."`
+	Backward bool        `help:"Take the backward pass instead."`
 
 	settingFlags `group:"Options of the problem"`
 	Dv           uint16  `group:"Options of the problem" help:"The head size of v. The default is D." placeholder:"N"`
@@ -29,16 +27,11 @@ type benchAttention struct {
 	TokenMajor   bool    `group:"Options of the problem" help:"Store the tensors as [B, S, H, D]."`
 }
 
-func (b *benchAttention) Run(c console) error {
-	device, dtype, err := b.open()
-	if err != nil {
-		return err
-	}
-	var problems []workload.Problem
+func (b *attentionProblems) problems(dtype flashcore.DType) (problems []workload.Problem, err error) {
 	for _, shape := range b.Shape {
 		spec := workload.Spec{DType: dtype, Shape: workload.Shape(shape)}
 		if err := b.setOptions(&spec); err != nil {
-			return err
+			return nil, err
 		}
 		if b.Backward {
 			problems = append(problems, workload.BackwardSpec{Spec: spec})
@@ -46,14 +39,10 @@ func (b *benchAttention) Run(c console) error {
 			problems = append(problems, spec)
 		}
 	}
-	var baselines []string
-	if b.Baselines {
-		baselines = device.Info().Baselines
-	}
-	return b.run(c, dtype, problems, baselines)
+	return problems, nil
 }
 
-func (b *benchAttention) setOptions(s *workload.Spec) error {
+func (b *attentionProblems) setOptions(s *workload.Spec) error {
 	s.Settings, s.Dv, s.LSE, s.PageSize = b.settings(), int(b.Dv), b.LSE, int(b.Paged)
 	s.Dropout = b.Dropout
 	s.PackedQ, s.PackedKV = b.Packed, b.Packed && b.Paged == 0
@@ -80,7 +69,7 @@ func (b *benchAttention) setOptions(s *workload.Spec) error {
 	return b.setLengths(s)
 }
 
-func (b *benchAttention) setLengths(s *workload.Spec) error {
+func (b *attentionProblems) setLengths(s *workload.Spec) error {
 	shortest := cmp.Or(int(b.Shortest), s.Sk)
 	if shortest > s.Sk {
 		return fmt.Errorf("--shortest is %d; at most the %d keys of --shape is needed", shortest, s.Sk)

@@ -1,0 +1,135 @@
+// Package tune searches a problem's knobs for the fastest settings, and stores them.
+package tune
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/flashcore-go/flashcore/internal/tuning"
+)
+
+// Subject is a problem that can run under any settings.
+type Subject interface {
+	// Knobs lists those that the settings leave.
+	Knobs(tuning.Settings) ([]tuning.Knob, error)
+	// Time takes one sample of a call's seconds.
+	Time(tuning.Settings) (float64, error)
+	// Check compares a result with the oracle.
+	Check(tuning.Settings) error
+}
+
+// Outcome compares settings with others, which it has unchanged if nothing beat them.
+type Outcome struct {
+	Settings      tuning.Settings
+	Before, After float64
+	// Noise is the relative gain that the timings could show by chance.
+	Noise float64
+}
+
+const (
+	// leastNoise stands for what changes between runs but not within one, such as addresses and clocks.
+	leastNoise = 0.02
+	rounds     = 7
+	// finalists is how many of a knob's values may meet the leader in a duel.
+	finalists  = 2
+	mostPasses = 3
+)
+
+// Gain is how many times faster the settings are.
+func (o Outcome) Gain() float64 { return o.Before / o.After }
+
+func (o Outcome) wins() bool { return o.Gain() > 1+o.Noise }
+
+// Search turns one knob at a time from the given settings, until no turn gains or the context ends.
+// Whatever leads then is timed afresh against the start, since it was chosen partly for its luck.
+func Search(ctx context.Context, s Subject, start tuning.Settings) (Outcome, error) {
+	if err := s.Check(start); err != nil {
+		return Outcome{}, err
+	}
+	leader := start
+	for pass, improved := 0, true; improved && pass < mostPasses; pass++ {
+		improved = false
+		for i := 0; ctx.Err() == nil; i++ {
+			knobs, err := s.Knobs(leader)
+			if err != nil {
+				return Outcome{}, err
+			}
+			if i >= len(knobs) {
+				break
+			}
+			if better := turn(ctx, s, leader, knobs[i]); better != nil {
+				leader, improved = better, len(knobs) > 1
+			}
+		}
+	}
+	if maps.Equal(leader, start) {
+		seconds, err := s.Time(start)
+		return Outcome{start, seconds, seconds, 0}, err
+	}
+	outcome, err := Duel(s, start, leader)
+	if !outcome.wins() {
+		outcome.Settings, outcome.After = start, outcome.Before
+	}
+	return outcome, err
+}
+
+// turn returns better settings that differ in one knob, or nil. A value that fails in any way is passed over.
+func turn(ctx context.Context, s Subject, leader tuning.Settings, knob tuning.Knob) tuning.Settings {
+	present, set := leader[knob.Name]
+	if !set || !slices.Contains(knob.Values, present) {
+		present = knob.Usual
+	}
+	var trials []Outcome
+	for _, value := range knob.Values {
+		if value == present || ctx.Err() != nil {
+			continue
+		}
+		settings := tuning.Settings{}
+		maps.Copy(settings, leader)
+		settings[knob.Name] = value
+		if trial, err := compare(s, leader, settings, 1); err == nil && trial.Gain() > 1-leastNoise {
+			trials = append(trials, trial)
+		}
+	}
+	slices.SortFunc(trials, func(a, b Outcome) int { return cmp.Compare(b.Gain(), a.Gain()) })
+	for _, trial := range trials[:min(len(trials), finalists)] {
+		if ctx.Err() != nil {
+			break
+		}
+		if outcome, err := Duel(s, leader, trial.Settings); err == nil && outcome.wins() && s.Check(trial.Settings) == nil {
+			return trial.Settings
+		}
+	}
+	return nil
+}
+
+// Duel times two settings in turn.
+func Duel(s Subject, holder, challenger tuning.Settings) (Outcome, error) {
+	return compare(s, holder, challenger, rounds)
+}
+
+func compare(s Subject, holder, challenger tuning.Settings, rounds int) (Outcome, error) {
+	var before, gains []float64
+	for round := range rounds {
+		var seconds [2]float64
+		for turn := range seconds {
+			side := (round + turn) % 2
+			var err error
+			if seconds[side], err = s.Time([...]tuning.Settings{holder, challenger}[side]); err != nil {
+				return Outcome{}, err
+			}
+		}
+		before, gains = append(before, seconds[0]), append(gains, seconds[0]/seconds[1])
+	}
+	gain := median(gains)
+	for i := range gains {
+		gains[i] = math.Abs(gains[i]/gain - 1)
+	}
+	// For seven normal samples, twice the median deviation is about three standard errors of the median.
+	return Outcome{challenger, median(before), median(before) / gain, max(2*median(gains), leastNoise)}, nil
+}
+
+func median(samples []float64) float64 { return slices.Sorted(slices.Values(samples))[len(samples)/2] }

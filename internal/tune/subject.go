@@ -1,0 +1,67 @@
+package tune
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/flashcore-go/flashcore"
+	"github.com/flashcore-go/flashcore/internal/measure"
+	"github.com/flashcore-go/flashcore/internal/tuning"
+	"github.com/flashcore-go/flashcore/internal/workload"
+)
+
+// sampleSpan is how long one sample takes, unless a call takes longer.
+const sampleSpan = 15 * time.Millisecond
+
+// Placed is a Subject on a device.
+type Placed struct {
+	*measure.Rig
+	// Class is known once Knobs has returned.
+	Class tuning.Class
+	fresh func() workload.Trial
+}
+
+// Place draws a problem's data. The caller must Close the result.
+func Place(device flashcore.Device, spec workload.Problem) *Placed {
+	place := spec.Draw(0)
+	return &Placed{Rig: measure.NewRig(device, "", spec, place), fresh: func() workload.Trial { return place(device, "") }}
+}
+
+func force(choice *tuning.Choice, trials ...workload.Trial) {
+	for _, trial := range trials {
+		trial.Within(&tuning.Forcing{Context: context.Background(), Choice: choice})
+	}
+}
+
+// Knobs makes one call to learn them.
+func (p *Placed) Knobs(settings tuning.Settings) ([]tuning.Knob, error) {
+	choice := &tuning.Choice{Settings: settings, Listing: true}
+	force(choice, p.Copies...)
+	_, err := p.Calls(0, 1)
+	p.Class = choice.Class
+	return choice.Knobs, err
+}
+
+// Time is that of the kernels on a GPU, and of the call on the CPU.
+func (p *Placed) Time(settings tuning.Settings) (float64, error) {
+	force(&tuning.Choice{Settings: settings}, p.Copies...)
+	calls, err := p.Calls(sampleSpan, 2) // the first may compile
+	if err != nil {
+		return 0, err
+	}
+	seconds := max(median(calls[1:]), time.Nanosecond.Seconds())
+	kernels, err := p.Kernels(sampleSpan/2, 1, seconds)
+	if kernels != nil {
+		seconds = median(kernels)
+	}
+	return seconds, err
+}
+
+// Check runs on new tensors, whose outputs hold no earlier result.
+func (p *Placed) Check(settings tuning.Settings) error {
+	trial := p.fresh()
+	force(&tuning.Choice{Settings: settings}, trial)
+	_, err := trial.Check()
+	return errors.Join(err, trial.Close())
+}
