@@ -5,8 +5,17 @@ import "github.com/flashcore-go/flashcore/internal/cuda/kernels"
 // The tilings of the backward passes go from the fastest to those that need the fewest registers, and then to those
 // with fewer rows.
 
-var hopperBackwardTilings = []tiling{
-	{Tiling: backward(kernels.Tiling{RowTeams: 2, TeamKeys: 128})},
+var hopperQueryTilings = []tiling{
+	{Tiling: backward(kernels.Tiling{RowTeams: 3, TeamKeys: 64, QInRegisters: true})},
+	{Tiling: backward(kernels.Tiling{RowTeams: 2, TeamKeys: 64})},
+	{Tiling: backward(kernels.Tiling{RowTeams: 2, TeamKeys: 48})},
+	{Tiling: backward(kernels.Tiling{RowTeams: 2, TeamKeys: 32})},
+	{Tiling: backward(kernels.Tiling{TeamKeys: 128, Blocks: 2})},
+	{Tiling: backward(kernels.Tiling{TeamKeys: 64, Blocks: 2})},
+	{Tiling: backward(kernels.Tiling{TeamKeys: 32})},
+}
+
+var hopperTurnedTilings = []tiling{
 	{Tiling: backward(kernels.Tiling{RowTeams: 2, TeamKeys: 96})},
 	{Tiling: backward(kernels.Tiling{RowTeams: 2, TeamKeys: 64})},
 	{Tiling: backward(kernels.Tiling{RowTeams: 2, TeamKeys: 48})},
@@ -28,7 +37,17 @@ var warpBackwardTilings = []tiling{
 	{Tiling: kernels.Tiling{TeamRows: 16, RowTeams: 2, TeamKeys: 16, Stages: 2, Blocks: 2}},
 }
 
-// planPass takes the first tiling that fits, or one with fewer rows while its tiles leave multiprocessors idle.
+func (c *class) backwardTilings() []tiling {
+	switch {
+	case !c.hopper:
+		return warpBackwardTilings
+	case c.Pass.Turned():
+		return hopperTurnedTilings
+	}
+	return hopperQueryTilings
+}
+
+// planPass takes the first tiling that fits, unless a later one wastes clearly less on padding or idle multiprocessors.
 func (d *Device) planPass(s *pass, hopper bool) {
 	j := jobOf(&s.Attention, &d.Properties, hopper && mappableRows(&s.partner, false, s.Group() > 1))
 	j.Pass, j.decoding, j.MaskGradient = s.kind, false, s.maskSums.Present()
@@ -38,7 +57,7 @@ func (d *Device) planPass(s *pass, hopper bool) {
 	}
 	usual, all := 0, make([]int, len(candidates))
 	for i, t := range candidates {
-		if rows := candidates[usual].Rows(); t.Rows() < rows && 3*j.grid(rows).tiles() < 2*d.Multiprocessors {
+		if j.padded(&t.Tiling, d.Multiprocessors) < clearlyLess*j.padded(&candidates[usual].Tiling, d.Multiprocessors) {
 			usual = i
 		}
 		all[i] = i
@@ -51,4 +70,16 @@ func (d *Device) planPass(s *pass, hopper bool) {
 	if pl.Tiling, pl.Mask = t.Tiling, maskLayout(&s.Attention, pl.tileHeads); pl.countable() {
 		s.plan = pl
 	}
+}
+
+const (
+	clearlyLess = 0.87
+	// stepKeys is a step's fixed cost, counted in keys.
+	stepKeys = 12
+)
+
+// padded is the rows times the keys that the busiest multiprocessor computes on, causality aside.
+func (j *job) padded(t *kernels.Tiling, multiprocessors int) float64 {
+	rounds := ceilDiv(j.grid(t.Rows()).tiles(), multiprocessors)
+	return float64(rounds*t.Rows()) * float64(ceilDiv(max(j.keys, 1), t.Keys())*(t.Keys()+stepKeys))
 }

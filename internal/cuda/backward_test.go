@@ -1,11 +1,14 @@
 package cuda
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"testing"
 
+	"github.com/flashcore-go/flashcore/internal/cuda/kernels"
 	"github.com/flashcore-go/flashcore/internal/tensor"
+	"github.com/flashcore-go/flashcore/internal/tuning"
 	"github.com/flashcore-go/flashcore/internal/workload"
 )
 
@@ -19,19 +22,21 @@ func TestEveryPlanOfTheBackwardPass(t *testing.T) {
 	plain.Causal = true
 	ragged := plain
 	ragged.QLengths, ragged.KVLengths = slices.Repeat([]int{131}, plain.B), slices.Repeat([]int{70}, plain.B)
-	for family, table := range map[string]*[]tiling{familyWGMMA: &hopperBackwardTilings, familyMMA: &warpBackwardTilings} {
-		whole := *table
-		for n := 0; n < 2*len(whole) && slices.Contains(d.info.Kernels, family); n++ {
-			t.Run(fmt.Sprint(family, "-", n), func(t *testing.T) {
-				*table, d.tilings = whole[n/2:][:1], classTilings{}
-				defer func() { *table, d.tilings = whole, classTilings{} }()
-				call := [...]workload.Spec{plain, ragged}[n%2].BuildBackward().Place(device, family)
-				defer call.Close()
-				if _, err := call.Check(); err != nil {
-					kernel, _ := call.Describe()
-					t.Errorf("%s: %v", kernel.Detail, err)
-				}
-			})
+	for n, s := range []workload.Spec{plain, ragged} {
+		data := s.BuildBackward()
+		for family, tilings := range map[string]int{familyWGMMA: len(hopperQueryTilings), familyMMA: len(warpBackwardTilings)} {
+			for i := 0; i < tilings && slices.Contains(d.info.Kernels, family); i++ {
+				t.Run(fmt.Sprint(n, "-", family, "-", i), func(t *testing.T) {
+					call := data.Place(device, family)
+					defer call.Close()
+					settings := tuning.Settings{kernels.QueryPass.String(): i, kernels.KeyValuePass.String(): i}
+					call.Within(&tuning.Forcing{Context: context.Background(), Choice: &tuning.Choice{Settings: settings}})
+					if _, err := call.Check(); err != nil {
+						kernel, _ := call.Describe()
+						t.Errorf("%s: %v", kernel.Detail, err)
+					}
+				})
+			}
 		}
 	}
 }

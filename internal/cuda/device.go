@@ -28,7 +28,7 @@ type Device struct {
 	info         backend.Info
 	ropeKernels  gpu.Cache[plain.RoPESpec, *gpu.Function]
 	plans        plans
-	tilings      classTilings
+	tilings      gpu.Cache[class, []tiling]
 	variants     gpu.Cache[kernels.Variant, *gpu.Function]
 	plainKernels gpu.Cache[plain.Spec, *gpu.Function]
 	products     productKernels

@@ -59,8 +59,6 @@ var warpTilings = []tiling{
 	{kernels.Tiling{TeamRows: 16, RowTeams: 2, TeamKeys: 16, Stages: 2, Blocks: 2, Split: true}, 160, 1010},
 }
 
-type classTilings = gpu.Cache[class, []tiling]
-
 // candidates lists the tilings that a class of problems can run on.
 func (d *Device) candidates(c class) []tiling {
 	list, _ := d.tilings.Get(c, func(c class) ([]tiling, error) { return c.candidates(&d.Properties), nil })
@@ -73,7 +71,7 @@ func (c *class) candidates(device *gpu.Properties) (list []tiling) {
 		table, clusterSizes = hopperTilings, []int{1, 2, 4, 8}
 	}
 	if c.Pass != kernels.Forward {
-		table = map[bool][]tiling{false: warpBackwardTilings, true: hopperBackwardTilings}[c.hopper]
+		table = c.backwardTilings()
 	}
 	for _, t := range table {
 		t.RowTeams, t.KeyTeams, t.QStages, t.Blocks = max(t.RowTeams, 1), max(t.KeyTeams, 1), max(t.QStages, 1), max(t.Blocks, 1)

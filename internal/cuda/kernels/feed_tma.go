@@ -3,6 +3,7 @@ package kernels
 import (
 	"github.com/flashcore-go/flashcore/internal/cuda/ptx"
 	"github.com/flashcore-go/flashcore/internal/cuda/tile"
+	"os"
 )
 
 // tmaFeed gives the block a last warpgroup that only moves data, and hands most of its registers to the consumers.
@@ -14,15 +15,18 @@ type tmaFeed struct {
 }
 
 func (f *tmaFeed) ring(offset, stages int, byLane bool) tile.Ring {
-	return tile.Ring{Barriers: f.shared(offset), Stages: stages, ByLane: byLane}
+	return tile.Ring{Barriers: f.shared(offset), Stages: stages, FilledByLane: byLane, ReleasedByLane: byLane}
 }
 
-func (f *tmaFeed) qRing() tile.Ring { return f.ring(f.at.qRing, f.QStages, false) }
-func (f *tmaFeed) kRing() tile.Ring {
-	return f.ring(f.at.kRing, f.Stages, f.Ragged && f.Pass != Forward)
-}
+func (f *tmaFeed) qRing() tile.Ring    { return f.ring(f.at.qRing, f.QStages, false) }
 func (f *tmaFeed) vRing() tile.Ring    { return f.ring(f.at.vRing, f.Stages, f.Ragged) }
 func (f *tmaFeed) workRing() tile.Ring { return f.ring(f.at.workRing, workStages, true) }
+
+func (f *tmaFeed) kRing() tile.Ring {
+	ring := f.ring(f.at.kRing, f.Stages, f.Ragged && f.Pass != Forward)
+	ring.ReleasedByLane = ring.ReleasedByLane || f.Pass.Turned() && os.Getenv("ZZ_SYNC") == "" // threads read the records
+	return ring
+}
 
 func (f *tmaFeed) tailLanded(producer int) tile.Barrier {
 	return tile.Barrier{Address: f.shared(f.at.tailLanded + producer*tile.BarrierBytes)}
@@ -115,5 +119,10 @@ func (f *tmaFeed) partners() tile.Shared {
 func (f *tmaFeed) records() ptx.Address { return f.stagedRecords(f.nextKeys.Stage) }
 
 func (f *tmaFeed) releaseQueries() { f.q.Release() }
-func (f *tmaFeed) releaseKeys()    { f.nextKeys.Release() }
-func (f *tmaFeed) releaseValues()  { f.nextValues.Release() }
+func (f *tmaFeed) releaseKeys() {
+	if f.Pass.Turned() && os.Getenv("ZZ_SYNC") != "" {
+		f.k.SyncWarp()
+	}
+	f.nextKeys.Release()
+}
+func (f *tmaFeed) releaseValues() { f.nextValues.Release() }

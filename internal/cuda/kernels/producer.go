@@ -56,11 +56,11 @@ func (f *tmaFeed) produceValues() {
 	})
 }
 
-// fill is fetchStep, which on a ring that goes ByLane also clears what lies past the length.
+// fill is fetchStep, which on a ring that is FilledByLane also clears what lies past the length.
 // That may be NaN, which a weight of zero does not hide.
 func (f *tmaFeed) fill(s *stream, w *work, head, key ptx.Value) {
 	full, stage, present := s.Full(), s.stages.Stage(s.Stage), w.Keys.Sub(key)
-	if !s.ByLane {
+	if !s.FilledByLane {
 		f.fetchStep(s, w, head, key, full)
 		return
 	}

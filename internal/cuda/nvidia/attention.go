@@ -24,6 +24,10 @@ const (
 	ids
 )
 
+// decodeQueries or fewer stay out of cuDNN. Its kernels for them vary in their bits, and a growing cache would need
+// a new plan, which takes far longer than a token, for every call.
+const decodeQueries = 16
+
 // attentionShape is all that a plan depends on.
 type attentionShape struct {
 	dtype         int32
@@ -45,7 +49,7 @@ func attentionShapeOf(p *problem.Attention) (s attentionShape, covered bool) {
 	hidesEarly, hidesLate := position+p.Sq-1-p.Left > 0, position+p.Right < p.Sk-1
 	s.causal, s.lse = hidesLate, p.LSE.Present()
 	s.dtype = map[tensor.DType]int32{tensor.Float16: cudnnDataHalf, tensor.BFloat16: cudnnDataBFloat16}[p.Q.DType]
-	covered = s.dtype != 0 && !p.Trains() && p.Softcap == 0 && p.Scale > 1e-20 && p.Scale < 1e20 && p.Sk > 1 &&
+	covered = s.dtype != 0 && !p.Trains() && p.Softcap == 0 && p.Scale > 1e-20 && p.Scale < 1e20 && p.Sk > 1 && p.Sq > decodeQueries &&
 		!hidesEarly && (!hidesLate || position+p.Right == 0) && (!s.lse || p.LSE.Contiguous() && p.LSE.Address()%alignment == 0)
 
 	for i, v := range [...]*tensor.View{idQ: &p.Q, idK: &p.K, idV: &p.V, idOut: &p.Out} {

@@ -108,10 +108,8 @@ func (d *Device) inLibrary(call problem.Call, arguments []problem.Argument, s sh
 }
 
 func (d *Device) attendInLibrary(p *problem.Attention, use func(*gpu.Op, *Handles, plan) error) (bool, error) {
-	// A plan takes far longer to make than a token does, and a growing cache would need one for each.
-	decodes := p.Sq == 1 && p.Kernel != Kind
 	s, covered := attentionShapeOf(p)
-	if !allowsLibraries(&p.Call) || !covered || decodes {
+	if !allowsLibraries(&p.Call) || !covered {
 		return false, nil
 	}
 	arguments := p.Arguments()

@@ -66,9 +66,9 @@ func (b Barrier) wait(scope string, parity any) {
 type Ring struct {
 	Barriers ptx.Address
 	Stages   int
-	// ByLane has each lane arrive for itself, for stages that threads write. Compute Sanitizer's racecheck
+	// These have each lane arrive for itself, where threads write or read a stage. Compute Sanitizer's racecheck
 	// does not see that one lane's arrival orders the accesses of its whole warp.
-	ByLane bool
+	FilledByLane, ReleasedByLane bool
 }
 
 // RingBytes is the shared memory that a ring's barriers take.
@@ -76,13 +76,10 @@ func RingBytes(stages int) int { return 2 * stages * BarrierBytes }
 
 // Init sets the number of warps that release each stage.
 func (r Ring) Init(consumerWarps int) {
-	perWarp := 1
-	if r.ByLane {
-		perWarp = 32
-	}
+	arrivals := map[bool]int{false: 1, true: 32}
 	for stage := range r.Stages {
-		Barrier{r.Barriers.Plus(stage * BarrierBytes)}.Init(perWarp)
-		Barrier{r.Barriers.Plus((r.Stages + stage) * BarrierBytes)}.Init(consumerWarps * perWarp)
+		Barrier{r.Barriers.Plus(stage * BarrierBytes)}.Init(arrivals[r.FilledByLane])
+		Barrier{r.Barriers.Plus((r.Stages + stage) * BarrierBytes)}.Init(consumerWarps * arrivals[r.ReleasedByLane])
 	}
 }
 
@@ -113,7 +110,7 @@ func (c *Cursor) AwaitFull() { c.Full().Wait(c.lap) }
 
 // Release gives up this warp's claim on the stage, and advances.
 func (c *Cursor) Release() {
-	if c.ByLane {
+	if c.ReleasedByLane {
 		c.empty().Arrive()
 	} else {
 		c.empty().ArriveAsWarp()
