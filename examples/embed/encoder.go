@@ -21,8 +21,6 @@ type encoder struct {
 	words, places flashcore.Tensor
 	firstNorm     flashcore.NormOptions
 	layers        []layer
-	// Room for the tokens of a batch.
-	x, qkv, attended, inner flashcore.Tensor
 }
 
 type layer struct {
@@ -42,8 +40,7 @@ func (b *batch) add(ids []int) {
 
 func newBatch() *batch { return &batch{starts: []int32{0}} }
 
-// loadEncoder leaves room for batches of so many tokens, and for any one text.
-func loadEncoder(folder model.Folder, l *model.Loader, tokens int) (*encoder, error) {
+func loadEncoder(folder model.Folder, l *model.Loader) (*encoder, error) {
 	e := &encoder{Config: model.Config{Function: "gelu"}, TokenTypes: 2, Epsilon: 1e-12, Positions: "absolute", device: l.Device}
 	switch err := cmp.Or(folder.Decode("config.json", e), e.Check("bert")); {
 	case err != nil:
@@ -72,12 +69,7 @@ func loadEncoder(folder model.Folder, l *model.Loader, tokens int) (*encoder, er
 			attentionNorm: norm(name + "attention.output"), innerNorm: norm(name + "output"),
 		})
 	}
-	if err := e.loadPlaces(l); err != nil {
-		return nil, err
-	}
-	tokens = max(tokens, e.Context)
-	e.x, e.qkv, e.attended, e.inner = l.New(tokens, e.Width), l.New(tokens, 3*e.Width), l.New(tokens, e.Width), l.New(tokens, e.InnerWidth)
-	return e, l.Err
+	return e, e.loadPlaces(l)
 }
 
 // loadPlaces adds the embedding of token type 0, which every token has, to that of each position.
@@ -94,16 +86,29 @@ func (e *encoder) loadPlaces(l *model.Loader) error {
 	return err
 }
 
+// room is the memory that one batch at a time works in.
+type room struct{ x, qkv, attended, inner flashcore.Tensor }
+
+func (e *encoder) fit(r *room, tokens int) (err error) {
+	widths := map[*flashcore.Tensor]int{&r.x: e.Width, &r.qkv: 3 * e.Width, &r.attended: e.Width, &r.inner: e.InnerWidth}
+	for t, width := range widths {
+		if t.Dim(0) < tokens && err == nil {
+			*t, err = e.device.New(e.firstNorm.Weight.DType(), tokens, width)
+		}
+	}
+	return err
+}
+
 // encode returns the last layer's state of each token.
-func (e *encoder) encode(b *batch) (states []float32, err error) {
+func (e *encoder) encode(b *batch, r *room) (states []float32, err error) {
 	n := len(b.ids)
 	integers, err := flashcore.Wrap(slices.Concat(b.ids, b.places, b.starts), 2*n+len(b.starts)).To(e.device)
-	if err != nil {
+	if err = cmp.Or(err, e.fit(r, n)); err != nil {
 		return nil, err
 	}
 	defer integers.Close()
 	ids, places, starts := integers.Slice(0, 0, n), integers.Slice(0, n, 2*n), integers.Slice(0, 2*n, integers.Len())
-	x, qkv, attended, inner := e.x.Slice(0, 0, n), e.qkv.Slice(0, 0, n), e.attended.Slice(0, 0, n), e.inner.Slice(0, 0, n)
+	x, qkv, attended, inner := r.x.Slice(0, 0, n), r.qkv.Slice(0, 0, n), r.attended.Slice(0, 0, n), r.inner.Slice(0, 0, n)
 	heads := qkv.Reshape(n, 3, e.Heads, e.Width/e.Heads)
 	q, k, v := heads.Select(1, 0), heads.Select(1, 1), heads.Select(1, 2)
 

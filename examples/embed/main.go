@@ -4,14 +4,13 @@ package main
 import (
 	"bufio"
 	"cmp"
-	"encoding/json"
 	"fmt"
-	"io"
 	"log"
 	"math"
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -24,7 +23,7 @@ type command struct {
 	model.Flags
 
 	Texts []string `arg:"" optional:"" help:"The texts; without any, the lines of standard input."`
-	Batch int      `default:"1024" help:"The most tokens to encode at once."`
+	Batch int      `default:"512" help:"The most tokens in a batch."`
 }
 
 func main() {
@@ -37,92 +36,59 @@ func main() {
 	}
 }
 
-// embedder gathers texts, and writes their embeddings whenever it has a full batch.
-type embedder struct {
-	*encoder
-	*recipe
-	tokenizer *tokenizer.Tokenizer
-	pending   *batch
-	out       io.Writer
-
-	texts, shortened int
-	writing          time.Duration
-}
-
 func (c *command) run() error {
 	folder, loader, err := c.Open()
 	if err != nil {
 		return err
 	}
-	e := embedder{pending: newBatch(), out: os.Stdout}
-	tokenizerRead := make(chan error, 1)
-	go func() {
-		var err error
-		e.tokenizer, err = tokenizer.Open(folder.Path("tokenizer.json"))
-		tokenizerRead <- err
-	}()
-	if e.encoder, err = loadEncoder(folder, loader, c.Batch); err != nil {
+	openTokenizer := sync.OnceValues(func() (*tokenizer.Tokenizer, error) { return tokenizer.Open(folder.Path("tokenizer.json")) })
+	go openTokenizer() //nolint:errcheck // the next call returns the same
+	e, err := loadEncoder(folder, loader)
+	if err != nil {
 		return err
 	}
-	if e.recipe, err = loadRecipe(folder, e.Context); err != nil {
-		return err
-	}
-	if err := <-tokenizerRead; err != nil {
+	r, err := loadRecipe(folder, e.Context)
+	words, wordsErr := openTokenizer()
+	if err = cmp.Or(err, wordsErr); err != nil {
 		return err
 	}
 
-	start := time.Now()
-	for _, text := range c.Texts {
-		err = cmp.Or(err, e.add(text, c.Batch))
-	}
-	lines := bufio.NewScanner(os.Stdin)
-	lines.Buffer(nil, math.MaxInt)
-	for len(c.Texts) == 0 && err == nil && lines.Scan() {
-		err = e.add(lines.Text(), c.Batch)
-	}
-	if err = cmp.Or(err, lines.Err(), e.flush()); err != nil {
+	start, texts, shortened := time.Now(), 0, 0
+	p := newPipeline(e, r, c.Batch, os.Stdout)
+	err = c.eachText(func(text string) error {
+		if texts++; r.Lowercase {
+			text = strings.ToLower(text)
+		}
+		ids, err := words.Encode(text)
+		if err != nil {
+			return fmt.Errorf("text %d: %w", texts, err)
+		}
+		if room := max(r.Longest-len(words.Prefix)-len(words.Suffix), 1); len(ids) > room {
+			ids, shortened = ids[:room], shortened+1
+		}
+		if ids = slices.Concat(words.Prefix, ids, words.Suffix); len(ids) == 0 {
+			return fmt.Errorf("text %d has no tokens; at least one is needed", texts)
+		}
+		return p.add(ids)
+	})
+	if err = cmp.Or(err, p.finish()); err != nil {
 		return err
 	}
-	log.Printf("%d texts on %v in %.4f s, and %.4f s to write them", e.texts, e.device, (time.Since(start) - e.writing).Seconds(), e.writing.Seconds())
-	if e.shortened > 0 {
-		log.Printf("%d texts were cut to the model's %d tokens", e.shortened, e.Longest)
+	log.Printf("%d texts on %v in %.4f s", texts, e.device, time.Since(start).Seconds())
+	if shortened > 0 {
+		log.Printf("%d texts were cut to the model's %d tokens", shortened, r.Longest)
 	}
 	return nil
 }
 
-func (e *embedder) add(text string, batchTokens int) error {
-	if e.texts++; e.Lowercase {
-		text = strings.ToLower(text)
+func (c *command) eachText(visit func(string) error) (err error) {
+	for _, text := range c.Texts {
+		err = cmp.Or(err, visit(text))
 	}
-	ids, err := e.tokenizer.Encode(text)
-	if err != nil {
-		return fmt.Errorf("text %d: %w", e.texts, err)
+	lines := bufio.NewScanner(os.Stdin)
+	lines.Buffer(nil, math.MaxInt)
+	for len(c.Texts) == 0 && err == nil && lines.Scan() {
+		err = visit(lines.Text())
 	}
-	if room := max(e.Longest-len(e.tokenizer.Prefix)-len(e.tokenizer.Suffix), 1); len(ids) > room {
-		ids = ids[:room]
-		e.shortened++
-	}
-	if ids = slices.Concat(e.tokenizer.Prefix, ids, e.tokenizer.Suffix); len(ids) == 0 {
-		return fmt.Errorf("text %d has no tokens; at least one is needed", e.texts)
-	}
-	if len(e.pending.ids)+len(ids) > batchTokens {
-		err = e.flush()
-	}
-	e.pending.add(ids)
-	return err
-}
-
-func (e *embedder) flush() error {
-	b := e.pending
-	if e.pending = newBatch(); len(b.ids) == 0 {
-		return nil
-	}
-	states, err := e.encode(b)
-	for i := 1; i < len(b.starts) && err == nil; i++ {
-		first, end := int(b.starts[i-1]), int(b.starts[i])
-		embedding, start := e.pool(states[first*e.Width:end*e.Width], e.Width), time.Now()
-		err = json.NewEncoder(e.out).Encode(map[string]any{"ids": b.ids[first:end], "embedding": embedding})
-		e.writing += time.Since(start)
-	}
-	return err
+	return cmp.Or(err, lines.Err())
 }
