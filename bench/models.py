@@ -13,9 +13,8 @@ from typing import Any
 import torch
 from transformers import AutoModel, AutoModelForCausalLM
 
+from bench.folders import DECODER, ENCODER
 from flashcore.transformers import NAME
-
-ENCODER, DECODER = "sentence-transformers/all-MiniLM-L6-v2", "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def _batch(lengths: list[int], device: torch.device, left: bool = False) -> dict[str, torch.Tensor]:

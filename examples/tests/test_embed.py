@@ -6,6 +6,7 @@ import pytest
 import torch
 from common import TINY, awkward_texts, edit
 from huggingface_hub import snapshot_download
+from safetensors.torch import load, save_file
 from tokenizers import Tokenizer
 from transformers import AutoModel, AutoModelForMaskedLM
 
@@ -60,6 +61,20 @@ def test_folders(programs: Path, device: str, tmp_path: Path, settings: dict[str
     results, _ = folders.run(programs / "embed", tmp_path, *TEXTS, "--device", device, *flags)
     assert len(results) == len(TEXTS)
     _assert_embeddings(results, [states.mean(0) for states in _states(tmp_path, results)])
+
+
+def test_older_files(programs: Path, tmp_path: Path) -> None:
+    """Those of the first BERT name a norm's tensors otherwise, and give the tokenizer no type."""
+    want, _ = folders.run(programs / "embed", folders.save_encoder(tmp_path, **TINY), *TEXTS)
+    weights = tmp_path / "model.safetensors"
+    tensors = load(weights.read_bytes()).items()
+    save_file(
+        {n.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta"): t for n, t in tensors}, weights
+    )
+    model = json.loads((tmp_path / "tokenizer.json").read_text())["model"]
+    del model["type"]
+    edit(tmp_path / "tokenizer.json", model=model)
+    assert folders.run(programs / "embed", tmp_path, *TEXTS)[0] == want
 
 
 @pytest.mark.parametrize("pooling", [{"pooling_mode_cls_token": True}, {"pooling_mode": "max"}], ids=["cls", "max"])

@@ -77,8 +77,9 @@ func (t *Tokenizer) read(text []byte) (err error) {
 	// A key that is given again wins. A Split without a pattern leaves each word whole.
 	const wholeWords = `,"normalizer":null,"post_processor":null,"pre_tokenizer":{"type":"Split","pattern":null}}`
 	text = append(text[:bytes.LastIndexByte(text, '}')], wholeWords...)
-	// The library would count a word's bytes against this, rather than its characters.
-	text = bytes.Replace(text, []byte(`"max_input_chars_per_word"`), []byte(`"max_input_chars_per_word":1000000,"unused"`), 1)
+	// Only WordPiece has this limit, which the library would hold against a word's bytes. Older files name no type.
+	const limit = `"max_input_chars_per_word"`
+	text = bytes.Replace(text, []byte(limit), []byte(`"type":"WordPiece",`+limit+`:1000000,"unused"`), 1)
 	normaliser, _ := json.Marshal(map[string]any{"normalizer": file.Normalizer})
 	if t.normaliser, err = hftokenizer.NewFromContent(nil, normaliser); err == nil {
 		t.words, err = hftokenizer.NewFromContent(nil, text)
@@ -93,7 +94,7 @@ func unsupported(step string, value any, needed string) error {
 func (t *Tokenizer) checkModel() error {
 	switch m := t.model; {
 	case m.Type == "BPE" && t.byteLevel && !m.ByteFallback && m.Prefix+m.Suffix == "":
-	case m.Type == "WordPiece" && !t.byteLevel:
+	case m.LongestWord > 0 && !t.byteLevel:
 	default:
 		return unsupported("model", fmt.Sprintf("%+v", m), "WordPiece or byte-level BPE")
 	}
