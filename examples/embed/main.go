@@ -13,8 +13,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/alecthomas/kong"
-
 	"github.com/flashcore-go/flashcore/examples/internal/model"
 	"github.com/flashcore-go/flashcore/examples/internal/tokenizer"
 )
@@ -27,16 +25,11 @@ type command struct {
 }
 
 func main() {
-	log.SetFlags(0)
-	log.SetPrefix("embed: ")
-	var c command
-	kong.Parse(&c, kong.Description("Print each text's token ids and embedding as a line of JSON. A GPU needs a build with -tags cuda."))
-	if err := c.run(); err != nil {
-		log.Fatal(err)
-	}
+	model.Main(new(command), "Print each text's token ids and embedding as a line of JSON. A GPU needs a build with -tags cuda.")
 }
 
-func (c *command) run() error {
+// Run is called once the flags are read.
+func (c *command) Run() error {
 	folder, loader, err := c.Open()
 	if err != nil {
 		return err

@@ -9,8 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/alecthomas/kong"
-
 	"github.com/flashcore-go/flashcore/examples/internal/model"
 	"github.com/flashcore-go/flashcore/examples/internal/tokenizer"
 )
@@ -35,16 +33,11 @@ type reply struct {
 }
 
 func main() {
-	log.SetFlags(0)
-	log.SetPrefix("generate: ")
-	var c command
-	kong.Parse(&c, kong.Description("Print a model's reply, always taking the likeliest token."))
-	if err := c.run(); err != nil {
-		log.Fatal(err)
-	}
+	model.Main(new(command), "Print a model's reply, always taking the likeliest token.")
 }
 
-func (c *command) run() error {
+// Run is called once the flags are read.
+func (c *command) Run() error {
 	if c.Tokens < 1 {
 		return fmt.Errorf("--tokens is %d; at least 1 is needed", c.Tokens)
 	}

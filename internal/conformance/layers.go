@@ -76,7 +76,7 @@ func (r *runner) layer(t *testing.T, name string, n int, check func(*layerCase))
 		columns = columns[:10]
 	}
 	c := layerCase{Stage: workload.Stage{Device: r.Device}, random: random, kernel: r.kernel, dtype: floatTypes[(n+n/16)%4], slow: n%3 == 0}
-	c.size = append(size, pick(random, columns...))
+	c.size = slices.Concat(size, []int{pick(random, columns...)})
 	const operations = 200 // about as slow as an element, on the emulator
 	work := float64(operations)
 	for _, length := range c.size {

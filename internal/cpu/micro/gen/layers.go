@@ -4,7 +4,6 @@ import (
 	"go/ast"
 	"go/types"
 	"log"
-	"maps"
 	"math"
 	"strconv"
 )
@@ -20,19 +19,7 @@ func number(e ast.Expr) float64 {
 	return x
 }
 
-// describeLayers is the micro.Layers of each instruction set and precision.
-func describeLayers() (files []*file) {
-	maps.Copy(contract, parse("../layers.go"))
-	for _, t := range []*target{avx2Target, avx512Target, neonTarget} {
-		f := newFile(t, t.name+"layers")
-		describeLayer(f, "Single", float32Type)
-		describeLayer(f, "Double", float64Type)
-		files = append(files, f)
-	}
-	return files
-}
-
-func describeLayer(f *file, name string, real Type) {
+func describeLayers(f *file, name string, real Type) {
 	s := f.begin(name, real, "Layers{}")
 	for gated := range 2 {
 		s.add("Elements", func(k kernel) { k.activate(k.gelu, gated == 1) }, "GELU", gated)

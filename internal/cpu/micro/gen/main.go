@@ -5,6 +5,7 @@ package main
 import (
 	"fmt"
 	"log"
+	"maps"
 	"math/bits"
 	"slices"
 )
@@ -17,11 +18,23 @@ func main() {
 		describeSet(f, "Double", float64Type, float32Type, float64Type)
 		files = append(files, f)
 	}
-	for _, f := range slices.Concat(files, describeMatMuls(), describeTrainings(), describeLayers()) {
+	for _, f := range slices.Concat(files, describeMatMuls(), describePart("training", describeTraining), describePart("layers", describeLayers)) {
 		if err := f.write(); err != nil {
 			log.Fatal(err)
 		}
 	}
+}
+
+// describePart is a part of the micro.Set of each instruction set and precision, whose contract has a file of its own.
+func describePart(part string, describe func(f *file, name string, real Type)) (files []*file) {
+	maps.Copy(contract, parse("../"+part+".go"))
+	for _, t := range []*target{avx2Target, avx512Target, neonTarget} {
+		f := newFile(t, t.name+part)
+		describe(f, "Single", float32Type)
+		describe(f, "Double", float64Type)
+		files = append(files, f)
+	}
+	return files
 }
 
 // describeSet adds the kernels of a micro.Set that computes in one type and reads and writes others.

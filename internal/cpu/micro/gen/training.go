@@ -3,7 +3,6 @@ package main
 import (
 	"go/ast"
 	"log"
-	"maps"
 	"strconv"
 )
 
@@ -16,18 +15,6 @@ func dropoutConstant(name string) int {
 		log.Fatal(err)
 	}
 	return int(n)
-}
-
-// describeTrainings is the micro.Training of each instruction set and precision.
-func describeTrainings() (files []*file) {
-	maps.Copy(contract, parse("../training.go"))
-	for _, t := range []*target{avx2Target, avx512Target, neonTarget} {
-		f := newFile(t, t.name+"training")
-		describeTraining(f, "Single", float32Type)
-		describeTraining(f, "Double", float64Type)
-		files = append(files, f)
-	}
-	return files
 }
 
 func describeTraining(f *file, name string, real Type) {
