@@ -27,7 +27,32 @@ func teamOf(ctx context.Context) (team Team) {
 	return team
 }
 
-var memberScratch = sync.Pool{New: func() any { return new(Scratch) }}
+// spare holds the scratch of teams that are not at work. A sync.Pool would hand it from core to core,
+// since another runtime's threads get any idle P each time they enter Go.
+var spare struct {
+	sync.Mutex
+	sets [][]ownScratch
+}
+
+type ownScratch struct {
+	Scratch
+	_ [Line]byte
+}
+
+func borrowScratch(threads int) (set []ownScratch) {
+	spare.Lock()
+	defer spare.Unlock()
+	if last := len(spare.sets) - 1; last >= 0 {
+		set, spare.sets = spare.sets[last], spare.sets[:last]
+	}
+	return append(set, make([]ownScratch, max(threads-len(set), 0))...)
+}
+
+func returnScratch(set []ownScratch) {
+	spare.Lock()
+	defer spare.Unlock()
+	spare.sets = append(spare.sets, set)
+}
 
 // runOn works through the tasks on a team, with as many of the wanted helpers as there are free seats.
 func (j *Job) runOn(team Team, helpers int) {
@@ -36,11 +61,11 @@ func (j *Job) runOn(team Team, helpers int) {
 	}
 	threads := 1 + takeFree(min(helpers, team.Size()-1))
 	defer stand(threads)
+	scratch := borrowScratch(threads)
+	defer returnScratch(scratch)
 	team.Run(threads, func(thread int) {
-		scratch := memberScratch.Get().(*Scratch)
 		for more := true; more; {
-			more = j.step(thread, scratch)
+			more = j.step(thread, &scratch[thread].Scratch)
 		}
-		memberScratch.Put(scratch)
 	})
 }
