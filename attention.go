@@ -127,5 +127,5 @@ func (o *AttentionOptions) bind(b *binder, p *problem.Attention, out, q, k, v *T
 	p.Scale, p.HasScale = o.Scale.Get()
 	p.QOffset, p.HasQOffset = o.QOffset.Get()
 	p.Left, p.Right = o.Window.Left.Or(problem.Open), o.Window.Right.Or(problem.Open)
-	p.Causal, p.Softcap = o.Causal, o.Softcap
+	p.Causal, p.Softcap, p.Resumes = o.Causal, o.Softcap, problem.Resuming(o.Context)
 }

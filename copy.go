@@ -1,6 +1,7 @@
 package flashcore
 
 import (
+	"context"
 	"errors"
 
 	"github.com/flashcore-go/flashcore/internal/fault"
@@ -12,6 +13,8 @@ import (
 type CopyOptions struct {
 	// Stream is the GPU queue to use; nil is the device's own.
 	Stream Stream
+	// Context, if not nil, can cancel a copy on the CPU, which then returns its error and leaves dst partly written.
+	Context context.Context
 }
 
 // Copy copies src, broadcast to the shape of dst, within a device or between devices. It converts between
@@ -24,7 +27,7 @@ func Copy(dst, src Tensor, options CopyOptions) error {
 	if b.err != nil {
 		return b.err
 	}
-	call := problem.Call{Stream: options.Stream}
+	call := problem.Call{Stream: options.Stream, Context: options.Context}
 	if err := problem.CheckCopy(&call, &to, &from); err != nil || to.Len() == 0 {
 		return err
 	}
@@ -63,9 +66,9 @@ func transfer(call problem.Call, dst, src Tensor) error {
 // optionsFor keeps the call's stream for a step that involves the stream's device.
 func optionsFor(call problem.Call, device Device, t Tensor) CopyOptions {
 	if call.CheckDevice(device.backend()) == nil || call.CheckDevice(backendOf(&t.view)) == nil {
-		return CopyOptions{Stream: call.Stream}
+		return CopyOptions{Stream: call.Stream, Context: call.Context}
 	}
-	return CopyOptions{}
+	return CopyOptions{Context: call.Context}
 }
 
 // To returns a contiguous copy of the tensor on a device, ready for use on any stream.

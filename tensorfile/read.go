@@ -12,13 +12,8 @@ import (
 	"github.com/nlpodyssey/safetensors"
 
 	"github.com/flashcore-go/flashcore"
+	"github.com/flashcore-go/flashcore/internal/outfile"
 )
-
-var fileTypes = map[flashcore.DType]safetensors.DType{
-	flashcore.Float16: safetensors.F16, flashcore.BFloat16: safetensors.BF16,
-	flashcore.Float32: safetensors.F32, flashcore.Float64: safetensors.F64,
-	flashcore.Bool: safetensors.BOOL, flashcore.Int32: safetensors.I32, flashcore.Int64: safetensors.I64,
-}
 
 // File is a safetensors file mapped into memory. Its tensors are read-only, and valid until Close.
 type File struct {
@@ -71,7 +66,7 @@ func (f *File) Tensor(name string) (flashcore.Tensor, error) {
 	for axis, length := range view.Shape() {
 		shape[axis] = int(min(length, math.MaxInt))
 	}
-	for dtype, stored := range fileTypes {
+	for dtype, stored := range outfile.Types {
 		if stored == view.DType() {
 			t := flashcore.WrapBytes(view.Data(), dtype, shape...)
 			if t.Err() != nil {

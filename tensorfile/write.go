@@ -5,14 +5,13 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
-	"path/filepath"
 
 	"github.com/moby/sys/atomicwriter"
 	"github.com/nlpodyssey/safetensors"
 
 	"github.com/flashcore-go/flashcore"
 	"github.com/flashcore-go/flashcore/internal/cpu"
+	"github.com/flashcore-go/flashcore/internal/outfile"
 	"github.com/flashcore-go/flashcore/internal/tensor"
 )
 
@@ -26,25 +25,11 @@ type Output struct {
 // NewOutput checks that path can be replaced and is none of the inputs. A file that exists keeps its permissions,
 // and a new one is no more open than any input.
 func NewOutput(path string, inputs ...string) (*Output, error) {
-	o := &Output{path: path, mode: 0o644, tensors: map[string]stored{}}
-	old, err := os.Stat(path)
-	exists := err == nil
-	for _, input := range inputs {
-		info, err := os.Stat(input)
-		if err != nil {
-			return nil, err
-		}
-		if exists && os.SameFile(old, info) {
-			return nil, fmt.Errorf("the output %s is the input %s; another file is needed", path, input)
-		}
-		o.mode &= info.Mode() | 0o600
+	path, mode, err := outfile.Check(path, inputs...)
+	if err != nil {
+		return nil, err
 	}
-	if exists {
-		o.mode = old.Mode().Perm()
-		if o.path, err = filepath.EvalSymlinks(path); err != nil {
-			return nil, err
-		}
-	}
+	o := &Output{path: path, mode: mode, tensors: map[string]stored{}}
 	// Closing a writer that has written nothing leaves the file alone.
 	return o, o.write(func(io.Writer) error { return nil })
 }
@@ -81,7 +66,7 @@ func (o *Output) write(fill func(io.Writer) error) error {
 // stored is a safetensors.View. The library's own refuses tensors with no axes.
 type stored struct{ view tensor.View }
 
-func (s stored) DType() safetensors.DType { return fileTypes[s.view.DType] }
+func (s stored) DType() safetensors.DType { return outfile.Types[s.view.DType] }
 func (s stored) Data() []byte             { return s.view.HostBytes() }
 func (s stored) DataLen() uint64          { return uint64(len(s.Data())) }
 

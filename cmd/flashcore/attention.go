@@ -1,12 +1,15 @@
 package main
 
-import "github.com/flashcore-go/flashcore"
+import (
+	"github.com/flashcore-go/flashcore"
+	"github.com/flashcore-go/flashcore/internal/cli"
+)
 
 type attentionCommand struct {
 	Input string `arg:"" help:"A safetensors file with q, k and v, and any of mask, alibi_slopes, sinks, q_lengths, kv_lengths, cumulative_q, cumulative_kv and block_table."`
 	fileFlags
-	settingFlags
-	kernelFlag
+	cli.SettingFlags
+	cli.KernelFlag
 }
 
 func (a *attentionCommand) Run(c console) error {
@@ -16,7 +19,7 @@ func (a *attentionCommand) Run(c console) error {
 	}
 	defer j.close()
 
-	input, options := j.inputs[0], a.settings().Options()
+	input, options := j.inputs[0], a.Settings().Options()
 	options.Kernel = a.Kernel
 	q, k, v := j.load(input, "q"), j.load(input, "k"), j.load(input, "v")
 	optional := map[string]*flashcore.Tensor{

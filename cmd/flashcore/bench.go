@@ -7,6 +7,7 @@ import (
 
 	"github.com/flashcore-go/flashcore"
 	"github.com/flashcore-go/flashcore/internal/backend"
+	"github.com/flashcore-go/flashcore/internal/cli"
 	"github.com/flashcore-go/flashcore/internal/workload"
 )
 
@@ -54,7 +55,7 @@ func (b *benchMatMul) Run(c console) error { return b.run(c, b.problems, b.Basel
 type benchFlags struct {
 	typeFlag
 	Device []string `default:"auto" help:"cpu, cuda[:N], opencl[:N], cudnn[:N] or auto. Several, with commas, are set side by side."`
-	kernelFlag
+	cli.KernelFlag
 	Time time.Duration `default:"500ms" help:"How long to take samples for each figure."`
 	JSON bool          `help:"Print JSON."`
 }

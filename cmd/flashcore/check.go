@@ -7,6 +7,7 @@ import (
 
 	"github.com/flashcore-go/flashcore"
 	"github.com/flashcore-go/flashcore/internal/backend"
+	"github.com/flashcore-go/flashcore/internal/cli"
 	"github.com/flashcore-go/flashcore/internal/measure"
 	"github.com/flashcore-go/flashcore/internal/reference"
 	"github.com/flashcore-go/flashcore/internal/workload"
@@ -14,7 +15,7 @@ import (
 
 type checkCommand struct {
 	Device string `help:"Check only this device." placeholder:"NAME"`
-	kernelFlag
+	cli.KernelFlag
 }
 
 const checkSeeds = 3

@@ -9,7 +9,6 @@ import (
 
 	"github.com/flashcore-go/flashcore"
 	"github.com/flashcore-go/flashcore/internal/problem"
-	"github.com/flashcore-go/flashcore/internal/reference"
 	"github.com/flashcore-go/flashcore/internal/workload"
 )
 
@@ -28,55 +27,12 @@ func (t *typeFlag) on(device flashcore.Device) flashcore.DType {
 	return cmp.Or(flashcore.DType(t.DType), flashcore.Float16)
 }
 
-type kernelFlag struct {
-	Kernel string `help:"Force one of the kernel families or baselines that 'devices' lists." placeholder:"FAMILY"`
-}
-
-type settingFlags struct {
-	Causal  bool       `help:"Hide the keys after each query."`
-	Scale   *float64   `help:"The factor for q·k. The default is 1/√D." placeholder:"X"`
-	QOffset *int       `help:"The position of the first query. The default is the number of keys less that of queries." placeholder:"N"`
-	Window  windowFlag `help:"See only so many keys before and after each query. An empty side is open." placeholder:"LEFT,RIGHT"`
-	Softcap float64    `help:"Replace each score s by X·tanh(s/X)." placeholder:"X"`
-}
-
-func (f *settingFlags) settings() reference.Settings {
-	return reference.Settings{
-		Causal: f.Causal, Scale: optional(f.Scale), QOffset: optional(f.QOffset), Window: flashcore.Window(f.Window), Softcap: f.Softcap,
-	}
-}
-
-func optional[T any](value *T) flashcore.Optional[T] {
-	if value == nil {
-		return flashcore.Optional[T]{}
-	}
-	return flashcore.Some(*value)
-}
-
 // positiveFlag refuses zero, which the library would take for "not given".
 type positiveFlag[T int | float64] struct{ value T }
 
 func (p *positiveFlag[T]) UnmarshalText(text []byte) error {
 	if json.Unmarshal(text, &p.value) != nil || p.value <= 0 {
 		return fmt.Errorf("got %q; a positive %T is needed", text, p.value)
-	}
-	return nil
-}
-
-type windowFlag flashcore.Window
-
-func (w *windowFlag) UnmarshalText(text []byte) error {
-	left, right, valid := strings.Cut(string(text), ",")
-	side := func(text string) flashcore.Optional[int] {
-		if text == "" {
-			return flashcore.Optional[int]{}
-		}
-		keys, err := strconv.Atoi(text)
-		valid = valid && err == nil && keys >= 0
-		return flashcore.Some(keys)
-	}
-	if w.Left, w.Right = side(left), side(right); !valid {
-		return fmt.Errorf("got %q; LEFT,RIGHT is needed, each empty or 0 or more, such as 1023,0 for a causal window of 1024 tokens", text)
 	}
 	return nil
 }

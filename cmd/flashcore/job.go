@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/flashcore-go/flashcore"
+	"github.com/flashcore-go/flashcore/internal/cli"
 	"github.com/flashcore-go/flashcore/tensorfile"
 )
 
@@ -102,7 +103,7 @@ func (j *job) finish(c console, label string, operation func() error) (summary s
 		if err := j.device.Wait(); err != nil {
 			return err
 		}
-		summary = fmt.Sprintf("on %v (%s) in %s", j.device, j.device.Info().Hardware, duration(time.Since(start).Seconds()))
+		summary = fmt.Sprintf("on %v (%s) in %s", j.device, j.device.Info().Hardware, cli.Duration(time.Since(start).Seconds()))
 		for _, result := range j.results {
 			if err := flashcore.Copy(result[0], result[1], flashcore.CopyOptions{}); err != nil {
 				return err
@@ -111,14 +112,4 @@ func (j *job) finish(c console, label string, operation func() error) (summary s
 		return j.output.Save()
 	})
 	return summary, err
-}
-
-func duration(seconds float64) string {
-	switch {
-	case seconds < 1e-3:
-		return fmt.Sprintf("%.2f µs", seconds*1e6)
-	case seconds < 1:
-		return fmt.Sprintf("%.3f ms", seconds*1e3)
-	}
-	return fmt.Sprintf("%.3f s", seconds)
 }

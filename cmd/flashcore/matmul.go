@@ -1,13 +1,16 @@
 package main
 
-import "github.com/flashcore-go/flashcore"
+import (
+	"github.com/flashcore-go/flashcore"
+	"github.com/flashcore-go/flashcore/internal/cli"
+)
 
 type matMulCommand struct {
 	Input string `arg:"" help:"A safetensors file with a and b, and optionally bias."`
 	fileFlags
 	Alpha      float64 `default:"1" help:"The factor for a·b." placeholder:"X"`
 	TransposeB bool    `name:"transpose-b" help:"Read b as [N, K], as linear layers store their weights."`
-	kernelFlag
+	cli.KernelFlag
 }
 
 func (m *matMulCommand) Run(c console) error {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/flashcore-go/flashcore"
+	"github.com/flashcore-go/flashcore/internal/cli"
 	"github.com/flashcore-go/flashcore/internal/workload"
 )
 
@@ -14,17 +15,17 @@ type attentionProblems struct {
 	Shape    []shapeFlag `default:"1,8,512,64" sep:"none" help:"B,H,S,D or B,H,Hkv,Sq,Sk,D. Repeat it for several."`
 	Backward bool        `help:"Take the backward pass instead."`
 
-	settingFlags `group:"Options of the problem"`
-	Dv           uint16  `group:"Options of the problem" help:"The head size of v. The default is D." placeholder:"N"`
-	Mask         string  `group:"Options of the problem" enum:"none,bool,float" default:"none" help:"Add a random [Sq, Sk] mask: none, bool or float."`
-	ALiBi        bool    `group:"Options of the problem" name:"alibi" help:"Add ALiBi slopes."`
-	Sinks        bool    `group:"Options of the problem" help:"Add sinks."`
-	Dropout      float64 `group:"Options of the problem" help:"Drop weights with this probability." placeholder:"P"`
-	LSE          bool    `group:"Options of the problem" help:"Write lse too."`
-	Shortest     uint32  `group:"Options of the problem" help:"Draw each entry's keys from N to Sk, and its queries too if Sq is Sk." placeholder:"N"`
-	Packed       bool    `group:"Options of the problem" help:"Pack the batch with cumulative lengths."`
-	Paged        uint16  `group:"Options of the problem" help:"Keep keys and values in shuffled pages of N tokens." placeholder:"N"`
-	TokenMajor   bool    `group:"Options of the problem" help:"Store the tensors as [B, S, H, D]."`
+	cli.SettingFlags `group:"Options of the problem"`
+	Dv               uint16  `group:"Options of the problem" help:"The head size of v. The default is D." placeholder:"N"`
+	Mask             string  `group:"Options of the problem" enum:"none,bool,float" default:"none" help:"Add a random [Sq, Sk] mask: none, bool or float."`
+	ALiBi            bool    `group:"Options of the problem" name:"alibi" help:"Add ALiBi slopes."`
+	Sinks            bool    `group:"Options of the problem" help:"Add sinks."`
+	Dropout          float64 `group:"Options of the problem" help:"Drop weights with this probability." placeholder:"P"`
+	LSE              bool    `group:"Options of the problem" help:"Write lse too."`
+	Shortest         uint32  `group:"Options of the problem" help:"Draw each entry's keys from N to Sk, and its queries too if Sq is Sk." placeholder:"N"`
+	Packed           bool    `group:"Options of the problem" help:"Pack the batch with cumulative lengths."`
+	Paged            uint16  `group:"Options of the problem" help:"Keep keys and values in shuffled pages of N tokens." placeholder:"N"`
+	TokenMajor       bool    `group:"Options of the problem" help:"Store the tensors as [B, S, H, D]."`
 }
 
 func (b *attentionProblems) problems(dtype flashcore.DType) (problems []workload.Problem, err error) {
@@ -43,7 +44,7 @@ func (b *attentionProblems) problems(dtype flashcore.DType) (problems []workload
 }
 
 func (b *attentionProblems) setOptions(s *workload.Spec) error {
-	s.Settings, s.Dv, s.LSE, s.PageSize = b.settings(), int(b.Dv), b.LSE, int(b.Paged)
+	s.Settings, s.Dv, s.LSE, s.PageSize = b.SettingFlags.Settings(), int(b.Dv), b.LSE, int(b.Paged)
 	s.Dropout = b.Dropout
 	s.PackedQ, s.PackedKV = b.Packed, b.Packed && b.Paged == 0
 	s.Mask = map[string]flashcore.DType{"bool": flashcore.Bool, "float": s.DType}[b.Mask]

@@ -8,6 +8,7 @@ import (
 
 	"github.com/flashcore-go/flashcore"
 	"github.com/flashcore-go/flashcore/internal/backend"
+	"github.com/flashcore-go/flashcore/internal/cli"
 	"github.com/flashcore-go/flashcore/internal/measure"
 	"github.com/flashcore-go/flashcore/internal/workload"
 )
@@ -133,6 +134,6 @@ func (r *report) printResults(c console, results []result, nameDevice bool) {
 func (t *timing) print(c console, label string) {
 	if t != nil {
 		c.printf("    %-13s%12s%12s%12s%10.1f%9.1f  %.1f%% (%s)\n",
-			label, duration(t.P50), duration(t.P90), duration(t.P99), t.GFLOPS, t.GBS, 100*t.Share, t.Bound)
+			label, cli.Duration(t.P50), cli.Duration(t.P90), cli.Duration(t.P99), t.GFLOPS, t.GBS, 100*t.Share, t.Bound)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 
 	"github.com/flashcore-go/flashcore"
+	"github.com/flashcore-go/flashcore/internal/cli"
 )
 
 type rotationFlags struct {
@@ -23,7 +24,7 @@ type ropeCommand struct {
 	Input string `arg:"" help:"A safetensors file with x, and any of k, positions, cos and sin."`
 	fileFlags
 	rotationFlags
-	kernelFlag
+	cli.KernelFlag
 }
 
 func (r *ropeCommand) Run(c console) error {

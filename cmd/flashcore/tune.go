@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/flashcore-go/flashcore"
+	"github.com/flashcore-go/flashcore/internal/cli"
 	"github.com/flashcore-go/flashcore/internal/tune"
 	"github.com/flashcore-go/flashcore/internal/tuning"
 	"github.com/flashcore-go/flashcore/internal/workload"
@@ -100,7 +101,7 @@ func printGains(c console, device flashcore.Device, results []tune.Result, probl
 		if !r.Complete {
 			settings = strings.TrimSpace(settings + " (cut short)")
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", r.Problem, duration(r.Default.Seconds()), duration(r.Tuned.Seconds()), gain, settings)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", r.Problem, cli.Duration(r.Default.Seconds()), cli.Duration(r.Tuned.Seconds()), gain, settings)
 	}
 	for _, spec := range problems[len(results):] {
 		fmt.Fprintf(table, "%v\t\t\t\t(not tuned)\n", spec)

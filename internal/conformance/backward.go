@@ -122,7 +122,7 @@ func dropoutCases() (cases []spec) {
 // backwardMixes are half of the forward mixes, with pages turned into lengths.
 func backwardMixes(seed uint64) []spec {
 	random := rand.New(rand.NewPCG(seed, 2))
-	cases := everyNth(2, mixedCases(seed))
+	cases := everyNth(2, MixedCases(seed))
 	for i := range cases {
 		s := &cases[i]
 		s.PageSize = 0

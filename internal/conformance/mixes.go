@@ -83,8 +83,8 @@ func (v variant) packsQueries() bool {
 	return v[byStorage] == packed || v[byStorage] >= packedQueriesPagedKeys
 }
 
-// mixedCases run each variant on prefill and decode shapes, in fast layouts and then in any.
-func mixedCases(seed uint64) (cases []spec) {
+// MixedCases run each variant on prefill and decode shapes, in fast layouts and then in any.
+func MixedCases(seed uint64) (cases []spec) {
 	random := rand.New(rand.NewPCG(seed, 1))
 	variants := pairwise(random)
 	for draw := range 6 {

@@ -76,7 +76,7 @@ func (s Suite) Attention(t *testing.T, kernel string) {
 	r.outOfRange(t)
 	r.group(t, "heads", headSizeCases())
 	for round := range s.Rounds + 1 {
-		r.group(t, fmt.Sprint("mix", round), mixedCases(uint64(round)))
+		r.group(t, fmt.Sprint("mix", round), MixedCases(uint64(round)))
 	}
 	r.group(t, "basic", basicCases())
 	r.group(t, "edges", edgeCases())

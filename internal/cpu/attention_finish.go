@@ -2,6 +2,7 @@ package cpu
 
 import (
 	"math"
+	"unsafe"
 
 	"github.com/flashcore-go/flashcore/internal/cpu/micro"
 	"github.com/flashcore-go/flashcore/internal/cpu/pool"
@@ -27,10 +28,16 @@ func (w *worker[T]) finish(p *panel[T], outputs []T, width int) {
 		w.join(p, outputs, width)
 	}
 
+	if w.Resumes {
+		w.resume(p, outputs, width)
+		return
+	}
+
 	factors := p.values(rescales)[:p.rows]
 	if w.LSE.Present() || w.Saved.Present() || w.Sinks.Present() {
 		for i := range factors {
-			factors[i] = T(w.normalise(p.row+i, float64(p.values(maxima)[i]), float64(p.values(sums)[i])))
+			factor, _ := w.normalise(p.row+i, float64(p.values(maxima)[i]), float64(p.values(sums)[i]))
+			factors[i] = T(factor)
 		}
 	} else {
 		for i, sum := range p.values(sums)[:p.rows] {
@@ -46,6 +53,29 @@ func (w *worker[T]) finish(p *panel[T], outputs []T, width int) {
 	w.rowRuns(&w.Out, p.row, p.rows, func(run matrix, offset, every, count int) {
 		narrow(w.set, run, dense(&outputs[offset*width], every*width), dense(&factors[offset], every), count, w.Dv)
 	})
+}
+
+// resume merges a panel's rows into the result over earlier keys.
+func (w *worker[T]) resume(p *panel[T], outputs []T, width int) {
+	for i, sum := range p.values(sums)[:p.rows] {
+		if sum != 0 {
+			query, head := w.queryOf(p.row + i)
+			factor, kept := w.normalise(p.row+i, float64(p.values(maxima)[i]), float64(sum))
+			mixRow(w.set, w.Out.At(w.entry, head, query), pointer(outputs, i*width), w.Dv, T(kept), T(factor))
+		}
+	}
+}
+
+// mixRow replaces a row by kept times itself plus factor times another.
+func mixRow[T micro.Real](set *micro.Set, dst, src unsafe.Pointer, columns int, kept, factor T) {
+	whole := columns & -set.Lanes
+	if whole > 0 {
+		set.Blend(micro.Blend{Dst: dst, Src: src, Rows: 1, Columns: whole, X: float64(kept), Y: float64(factor)})
+	}
+	to, from := unsafe.Slice((*T)(dst), columns), unsafe.Slice((*T)(src), columns)
+	for i := whole; i < columns; i++ {
+		to[i] = kept*to[i] + factor*from[i]
+	}
 }
 
 func (w *worker[T]) partial(split int) (maxima, sums, rows []T) {
@@ -75,22 +105,34 @@ func (w *worker[T]) join(p *panel[T], outputs []T, width int) {
 	}
 }
 
-// normalise writes a row's lse and saved pair, and returns the factor that turns its weighted sum into its output.
-func (w *worker[T]) normalise(row int, maximum, sum float64) float64 {
+// prior is what a row's softmax has before it meets a key: a score, and how many times that counts.
+func (w *worker[T]) prior(query, head int) (score, count float64) {
+	switch {
+	case w.Resumes:
+		return w.Saved.Float(w.entry, head, query, 0), math.Exp(w.Saved.Float(w.entry, head, query, 1))
+	case w.Sinks.Present():
+		return w.Sinks.Float(head), 1
+	}
+	return 0, 0
+}
+
+// normalise writes a row's lse and saved pair. It returns the factor that turns the row's weighted sum into its output,
+// and the share of the softmax that its prior keeps.
+func (w *worker[T]) normalise(row int, maximum, sum float64) (factor, kept float64) {
 	query, head := w.queryOf(row)
 	maximum = maximum*w.unit - w.farBias(query, head)
 	if sum == 0 {
 		maximum = math.Inf(-1)
 	}
 	share := 1.0
-	if w.Sinks.Present() {
-		if sink := w.Sinks.Float(head); sink > maximum {
-			share = math.Exp(maximum - sink)
-			maximum, sum = sink, sum*share+1
-		} else if !math.IsInf(sink, -1) {
-			sum += math.Exp(sink - maximum)
-		}
+	switch prior, count := w.prior(query, head); {
+	case count == 0 || math.IsInf(prior, -1):
+	case prior > maximum:
+		share, kept, maximum = math.Exp(maximum-prior), count, prior
+	default:
+		kept = count * math.Exp(prior-maximum)
 	}
+	sum = sum*share + kept
 	if w.LSE.Present() {
 		*(*T)(w.LSE.At(w.entry, head, w.sequence.FirstRow+query)) = T(maximum + math.Log(sum))
 	}
@@ -102,7 +144,7 @@ func (w *worker[T]) normalise(row int, maximum, sum float64) float64 {
 		*(*T)(w.Saved.At(w.entry, head, w.sequence.FirstRow+query, 0)) = top
 		*(*T)(w.Saved.At(w.entry, head, w.sequence.FirstRow+query, 1)) = T(math.Log(sum) + rest)
 	}
-	return share / sum
+	return share / sum, kept / sum
 }
 
 // splitSum rounds a number, and returns what that left out.

@@ -140,6 +140,12 @@ func (d *differentiator[T]) writeKeys() {
 
 // write rounds a multiple of some sums into a gradient, in pieces short enough for the collector to wait for.
 func (d *differentiator[T]) write(dst, sums matrix, factor float64, rows, columns int) {
+	if d.Resumes {
+		for row := range rows {
+			mixRow(d.set, dst.from(row, 0).start, sums.from(row, 0).start, columns, 1, T(factor))
+		}
+		return
+	}
 	const pieceRows = 256
 	factors := pool.Slice[T](d.scratch, 1)
 	factors[0] = T(factor)

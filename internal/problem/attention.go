@@ -40,6 +40,10 @@ type Attention struct {
 	BlockTable                tensor.View // [B, Sk/PageSize]
 
 	Dropout Dropout
+	// Resumes says that the results already hold those over other keys, and so have the accumulator's type and rows
+	// without gaps. The forward pass merges into Out and Saved, and the backward pass adds to DQ, DK and DV.
+	// It takes no lengths, packing, sinks or LSE, and CUDA lacks it.
+	Resumes bool
 
 	Scale    float64
 	HasScale bool
@@ -63,7 +67,7 @@ func (p *Attention) Empty() bool {
 }
 
 // Trains reports whether the problem needs a device that has a backward pass.
-func (p *Attention) Trains() bool { return p.Saved.Present() || p.Dropout.Active() }
+func (p *Attention) Trains() bool { return p.Saved.Present() && !p.Resumes || p.Dropout.Active() }
 
 const attentionArguments = 15
 
@@ -86,12 +90,12 @@ func (p *Attention) Check() error {
 	if err := p.CheckMemory(arguments[:]); err != nil {
 		return err
 	}
-	return p.checkMeaning()
+	return p.checkMeaning(p.Resumes)
 }
 
-func (p *Attention) checkMeaning() error {
+func (p *Attention) checkMeaning(summedOut bool) error {
 	var c checker
-	if p.checkTypes(&c); c.err == nil {
+	if p.checkTypes(&c, summedOut); c.err == nil {
 		p.checkCombination(&c)
 	}
 	if c.err == nil {
@@ -109,11 +113,11 @@ func (p *Attention) checkMeaning() error {
 	return c.err
 }
 
-func (p *Attention) checkTypes(c *checker) {
+func (p *Attention) checkTypes(c *checker, summedOut bool) {
 	c.float("q", &p.Q)
 	c.sameType("k", &p.K, "q", &p.Q)
 	c.sameType("v", &p.V, "q", &p.Q)
-	c.sameType("out", &p.Out, "q", &p.Q)
+	c.resultType("out", &p.Out, "q", &p.Q, summedOut)
 	c.dtype("lse", &p.LSE, p.Q.DType.Accumulator())
 	c.dtype("saved", &p.Saved, p.Q.DType.Accumulator())
 	c.dtype("mask", &p.Mask, tensor.Bool, tensor.Float32, p.Q.DType)
@@ -124,6 +128,14 @@ func (p *Attention) checkTypes(c *checker) {
 	c.integer("cumulative_q", &p.CumulativeQ)
 	c.integer("cumulative_kv", &p.CumulativeKV)
 	c.integer("block_table", &p.BlockTable)
+}
+
+func (c *checker) resultType(name string, v *tensor.View, otherName string, other *tensor.View, summed bool) {
+	if summed {
+		c.dtype(name, v, other.DType.Accumulator())
+	} else {
+		c.sameType(name, v, otherName, other)
+	}
 }
 
 func (p *Attention) checkCombination(c *checker) {

@@ -56,7 +56,7 @@ func (p *AttentionBackward) Check() error {
 	if p.checkGradients(&c); c.err != nil {
 		return c.err
 	}
-	if err := p.checkMeaning(); err != nil {
+	if err := p.checkMeaning(false); err != nil {
 		return err
 	}
 	if p.CumulativeQ.Present() {
@@ -88,9 +88,9 @@ func (p *AttentionBackward) checkGradients(c *checker) {
 		c.invalid("d_mask is given without a floating mask; a gradient needs its tensor")
 	}
 	c.like("d_out", &p.DOut, "out", &p.Out)
-	c.like("dq", &p.DQ, "q", &p.Q)
-	c.like("dk", &p.DK, "k", &p.K)
-	c.like("dv", &p.DV, "v", &p.V)
+	c.likeResult("dq", &p.DQ, "q", &p.Q, p.Resumes)
+	c.likeResult("dk", &p.DK, "k", &p.K, p.Resumes)
+	c.likeResult("dv", &p.DV, "v", &p.V, p.Resumes)
 	c.like("d_sinks", &p.DSinks, "sinks", &p.Sinks)
 	c.like("d_mask", &p.DMask, "mask", &p.Mask)
 	c.dtype("d_lse", &p.DLSE, p.Q.DType.Accumulator())
@@ -98,7 +98,11 @@ func (p *AttentionBackward) checkGradients(c *checker) {
 }
 
 func (c *checker) like(name string, v *tensor.View, otherName string, other *tensor.View) {
-	c.sameType(name, v, otherName, other)
+	c.likeResult(name, v, otherName, other, false)
+}
+
+func (c *checker) likeResult(name string, v *tensor.View, otherName string, other *tensor.View, summed bool) {
+	c.resultType(name, v, otherName, other, summed)
 	if v.Present() && (v.Rank != other.Rank || v.Shape != other.Shape) {
 		c.invalid("%s has shape %v; the shape of %s, %v, is needed", name, v.Dims(), otherName, other.Dims())
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/flashcore-go/flashcore/internal/backend"
 	"github.com/flashcore-go/flashcore/internal/opencl/driver"
 	"github.com/flashcore-go/flashcore/internal/problem"
+	"github.com/flashcore-go/flashcore/internal/tensor"
 )
 
 // Tiled is the one family of kernels.
@@ -23,16 +24,27 @@ type attentionParams struct {
 	Pages, PageSize, QOffset, HasQOffset, Left, Right                int32
 	// Slices divide the columns of v, and Splits the keys.
 	Slices, Splits int32
+	// Deferred says that results wait in scratch for a second kernel.
+	Deferred int32
 }
 
 var (
 	attentionSource = newSource[attentionParams]("attention", "softmax", "sequence", "tile", "attention")
 	combineSource   = newSource[attentionParams]("combine", "softmax", "sequence", "combine")
+	resumeSource    = newSource[attentionParams]("resume", "softmax", "sequence", "resume")
 )
+
+// statisticsOf is what the kernels call lse.
+func statisticsOf(p *problem.Attention) *tensor.View {
+	if p.Resumes {
+		return &p.Saved
+	}
+	return &p.LSE
+}
 
 func attentionParamsOf(p *problem.Attention) *attentionParams {
 	return &attentionParams{
-		Q: tensorOf(&p.Q), K: tensorOf(&p.K), V: tensorOf(&p.V), Out: tensorOf(&p.Out), LSE: tensorOf(&p.LSE),
+		Q: tensorOf(&p.Q), K: tensorOf(&p.K), V: tensorOf(&p.V), Out: tensorOf(&p.Out), LSE: tensorOf(statisticsOf(p)),
 		Mask: tensorOf(&p.Mask), Slopes: tensorOf(&p.Slopes), Sinks: tensorOf(&p.Sinks),
 		QLengths: tensorOf(&p.QLengths), KVLengths: tensorOf(&p.KVLengths),
 		CumulativeQ: tensorOf(&p.CumulativeQ), CumulativeKV: tensorOf(&p.CumulativeKV), BlockTable: tensorOf(&p.BlockTable),
@@ -45,7 +57,7 @@ func attentionParamsOf(p *problem.Attention) *attentionParams {
 }
 
 func (o *op) attentionMems(p *problem.Attention, scratch driver.Mem) []driver.Mem {
-	return append(o.mems(&p.Q, &p.K, &p.V, &p.Out, &p.LSE, &p.Mask, &p.Slopes, &p.Sinks,
+	return append(o.mems(&p.Q, &p.K, &p.V, &p.Out, statisticsOf(p), &p.Mask, &p.Slopes, &p.Sinks,
 		&p.QLengths, &p.KVLengths, &p.CumulativeQ, &p.CumulativeKV, &p.BlockTable),
 		scratch, o.faultWord(&p.QLengths, &p.KVLengths, &p.CumulativeQ, &p.CumulativeKV, &p.BlockTable))
 }
@@ -88,15 +100,20 @@ func (q *Queue) Attention(p *problem.Attention, family string) error {
 
 func (q *Queue) attention(p *problem.Attention, best attentionTile) error {
 	plan, err := q.planAttention(p, best)
+	second, rowItems := combineSource, p.Dv
+	if p.Resumes {
+		second, rowItems = resumeSource, 1
+	}
 	var combine *kernel
-	if err == nil && plan.splits > 1 {
-		combine, err = q.load(spec{source: combineSource, dtype: p.Q.DType.Accumulator()})
+	if err == nil && (plan.splits > 1 || p.Resumes) {
+		combine, err = q.load(spec{source: second, dtype: p.Q.DType.Accumulator()})
 	}
 	if err != nil {
 		return err
 	}
 	params := attentionParamsOf(p)
 	params.Groups, params.EntryTiles, params.Slices, params.Splits = int64(plan.groups), int64(plan.entryTiles), int32(plan.slices), int32(plan.splits)
+	params.Deferred = flag(combine != nil)
 	rows := p.B * p.H * p.Sq
 	if p.CumulativeQ.Present() {
 		rows = p.H * p.Sq
@@ -108,7 +125,7 @@ func (q *Queue) attention(p *problem.Attention, best attentionTile) error {
 		}
 		mems := o.attentionMems(p, scratch)
 		if launch(o, plan.kernel, plan.groups, plan.tile.items(), params, mems); combine != nil {
-			launchEach(o, combine, rows*p.Dv, params, mems)
+			launchEach(o, combine, rows*rowItems, params, mems)
 		}
 		return nil
 	})

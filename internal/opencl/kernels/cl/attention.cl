@@ -225,7 +225,7 @@ TILED ATTENTION(attention) {
         // A row that sees nothing has weights of zero, which a hidden NaN in v would spoil.
         real factor = whole != 0 && query < s.queries;
         if (factor == 0) maximum = -INFINITY, whole = 0;
-        if (p.splits > 1) {
+        if (p.deferred) {
             global real *const partial = partial_of(&p, scratch, b, head, row, split);
             if (query < s.rows && first_column == 0) partial[0] = maximum, partial[1] = whole;
         } else {
@@ -240,7 +240,7 @@ TILED ATTENTION(attention) {
         const int query = rows[ROW(i)].x, head = rows[ROW(i)].y, row = s.first_row + query, column = first_column + COLUMN(c);
         const int count = query < s.rows ? p.value_size - column : 0;
         const real4 x = factors[ROW(i)] == 0 ? (real4)0 : total[i][c] * factors[ROW(i)];
-        if (p.splits == 1) scatter(out, TYPE, p.out, at(p.out, b, head, row, column), count, x);
+        if (!p.deferred) scatter(out, TYPE, p.out, at(p.out, b, head, row, column), count, x);
         else ROLLED for (int e = 0; e < min(count, 4); e++) partial_of(&p, scratch, b, head, row, split)[2 + column + e] = element(x, e);
     }
 }
