@@ -45,6 +45,7 @@ type Cluster struct {
 	tensors  map[*Tensor]struct{}
 	codelets map[string]engine.Codelet
 
+	backlog backlog
 	failure atomic.Pointer[error]
 	queues  sync.Map // of *opencl.Queue, by StarPU's handle
 }
@@ -63,6 +64,7 @@ func Start(config Config) (*Cluster, error) {
 		return nil, err
 	}
 	c := &Cluster{world: world, onlyOpenCL: device == "opencl", tensors: map[*Tensor]struct{}{}, codelets: map[string]engine.Codelet{}}
+	c.backlog.dropped = make(chan struct{}, 1)
 	workers, err := c.chooseWorkers(device, config.Workers)
 	if err = c.agree(err); err == nil {
 		c.cpuWorkers, c.openCLWorkers, err = engine.Start(workers)
@@ -131,6 +133,7 @@ func (c *Cluster) Wait() error { return c.locked(c.drain) }
 
 func (c *Cluster) drain() error {
 	c.wake()
+	c.backlog.await(0)
 	engine.Wait()
 	engine.Pause()
 	c.awake = false

@@ -1,9 +1,11 @@
 package starpu
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/flashcore-go/flashcore/internal/fault"
+	"github.com/flashcore-go/flashcore/starpu/internal/engine"
 )
 
 const (
@@ -30,20 +32,40 @@ func (c *Cluster) AttentionLayouts(qShape, kShape []int, tokens int) (queries, k
 	}
 	length := func(shape []int) int { return max(shape[2*(len(shape)-3)], 1) }
 	sq, sk, group := length(qShape), length(kShape), max(qShape[1]/max(kShape[1], 1), 1)
+	rows, keyRows := tokens, tokens
 	if tokens <= 0 {
-		// Few merges keep rounding errors small, and a GPU needs many rows at once.
-		tokens = max(usualTile, min(max(sq, sk)/256, 16*usualTile), map[bool]int{true: 8 * usualTile}[c.anyOpenCL])
+		rows, keyRows = c.usualRows(qShape), c.usualKeys(kShape)
 	}
-	kvHeads := max(tokens/max(sq*group, sk), 1)
-	heads := min(kvHeads*group, max(tokens/sq, 1))
-	tile := func(shape []int, heads int) []int {
+	kvHeads := max(min(rows/(sq*group), keyRows/sk), 1)
+	heads := min(kvHeads*group, max(rows/sq, 1))
+	tile := func(shape []int, heads, tokens int) []int {
 		if len(shape) == 3 {
 			return []int{tokens, max(shape[1], 1), usualTile}
 		}
 		return []int{max(heads/max(shape[1], 1), 1), heads, tokens, usualTile}
 	}
-	return Layout{Tile: tile(qShape, heads)}, Layout{Tile: tile(kShape, kvHeads)}
+	return Layout{Tile: tile(qShape, heads, rows)}, Layout{Tile: tile(kShape, kvHeads, keyRows)}
 }
+
+// usualRows is as many as leave every worker several tiles, since each task lays its keys out anew.
+func (c *Cluster) usualRows(qShape []int) int {
+	if c.anyOpenCL {
+		return 8192 // a GPU needs many rows at once
+	}
+	const tilesPerRank = 8 * engine.MostWorkers
+	return powerOfTwo(tokensIn(qShape)/(tilesPerRank*c.Ranks()), 512, 4096)
+}
+
+// usualKeys makes merges few, which saves time and rounding errors, yet leaves every rank some keys to own.
+func (c *Cluster) usualKeys(kShape []int) int {
+	return powerOfTwo(tokensIn(kShape)/(2*c.Ranks()), 1024, 8192)
+}
+
+// tokensIn counts those of every head, except that a packed tile has all heads.
+func tokensIn(shape []int) int { return volume(shape[:2*len(shape)-5]) }
+
+// powerOfTwo rounds down to one within bounds.
+func powerOfTwo(n, least, most int) int { return 1 << (bits.Len(uint(min(max(n, least), most))) - 1) }
 
 // span is the indices from first to end-1.
 type span struct{ first, end int }

@@ -8,12 +8,8 @@ import (
 	"github.com/flashcore-go/flashcore/starpu/internal/engine"
 )
 
-const (
-	// window is the most tasks that a rank has queued. It also bounds the tiles that it has received for them.
-	window = 96
-	// paceBytes is how far, in tiles finished with, a rank may run ahead of another that must store what it sends.
-	paceBytes = 32 << 20
-)
+// paceBytes is how far, in tiles finished with, a rank may run ahead of another that must store what it sends.
+const paceBytes = 32 << 20
 
 // operation submits the tasks of one call. Every rank goes through all of them, and takes part in those that
 // it runs or has a tile for. It keeps its first error, which all ranks meet at the same point, and then does nothing.
@@ -99,10 +95,13 @@ func (o *operation) submit(t task) {
 	}
 	var work engine.Work
 	if runs {
-		engine.Throttle(window)
+		o.backlog.add()
 		work = func(buffers []uintptr, queue uintptr) { o.execute(&t, buffers, queue) }
 	}
-	o.fail(o.codelet(t.kind, t.uses[0].of.dtype).Insert(t.rank, accesses, t.flops, work))
+	err := o.codelet(t.kind, t.uses[0].of.dtype).Insert(t.rank, accesses, t.flops, work)
+	if o.fail(err); err != nil && runs {
+		o.backlog.done()
+	}
 }
 
 func (c *Cluster) codelet(k kind, dtype flashcore.DType) engine.Codelet {

@@ -25,6 +25,7 @@ func (soloist) Run(_ int, member func(thread int)) { member(0) }
 
 // execute runs a task on a worker. After an error, tasks only pass their tiles on, so that no rank waits forever.
 func (c *Cluster) execute(t *task, buffers []uintptr, handle uintptr) {
+	defer c.backlog.done()
 	if c.taskError() != nil {
 		return
 	}

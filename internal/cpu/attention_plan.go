@@ -107,7 +107,10 @@ func (p *plan) divide(memory *pool.Scratch) {
 
 	panels *= p.Hkv
 	p.splits, p.taskPanels, p.sharers = 1, 1, 1
-	if least := max(splitKeys, splitKeysPerRow*p.partialRows()); panels < enoughPanels && keys >= 2*least {
+	shares := pool.Threads() * tasksPerThread
+	if p.Resumes {
+		shares = 1 // a tile has one thread
+	} else if least := max(splitKeys, splitKeysPerRow*p.partialRows()); panels < enoughPanels && keys >= 2*least {
 		p.splits = min(ceilDiv(enoughPanels, max(panels, 1)), keys/least)
 	}
 	if panels < 2*enoughPanels {
@@ -115,7 +118,7 @@ func (p *plan) divide(memory *pool.Scratch) {
 	}
 	if p.splits == 1 && !pool.Small(p.cost) {
 		fitting := taskBytes / (p.panelRows * (p.D + p.Dv) * p.Q.DType.Accumulator().Size())
-		p.taskPanels = max(min(panels/(pool.Threads()*tasksPerThread), fitting, maxPanels), 1)
+		p.taskPanels = max(min(panels/shares, fitting, maxPanels), 1)
 		p.taskPanels = p.Tuning.PickPower("task_panels", p.taskPanels, 1, maxPanels)
 		if p.Right < p.Sk && p.Left >= p.Sk {
 			p.sharers = ceilDiv(pool.Threads(), max(p.B*p.Hkv, 1))

@@ -17,7 +17,7 @@ type attentionCommand struct {
 	cli.SettingFlags
 	cli.KernelFlag
 	Workers int  `help:"CPU workers on each rank. The default is its share of the cores, up to StarPU's limit." placeholder:"N"`
-	Tile    uint `help:"Tokens in a tile. The default is 1024, or more for very long sequences and for GPUs." placeholder:"N"`
+	Tile    uint `help:"Tokens in a tile. The default is 512 to 8192, by the size of the problem and the workers." placeholder:"N"`
 }
 
 func (a *attentionCommand) run(c *starpu.Cluster) error {

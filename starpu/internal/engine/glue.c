@@ -1,4 +1,5 @@
 #include <math.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include "_cgo_export.h"
@@ -11,6 +12,14 @@ void take_minima(int64_t *values, int count, MPI_Comm comm) {
 		if (tries > 100)
 			usleep(tries / 4);
 }
+
+static unsigned yield(void *unused) {
+	sched_yield();
+	return 1;
+}
+
+// An idle worker would spin, and keep the submitter and MPI off its core for a whole time slice.
+void share_idle_cores(void) { starpu_idle_hook_register(yield, NULL); }
 
 static void on_cpu(void *buffers[], void *work) { flashcore_run((uintptr_t)work, buffers, 0); }
 

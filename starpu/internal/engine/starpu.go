@@ -60,6 +60,7 @@ func Start(w Workers) (cpu, opencl int, err error) {
 	if code := C.starpu_mpi_init_conf(nil, nil, 0, C.world(), conf); code != 0 {
 		return 0, 0, fmt.Errorf("starting StarPU: %w", syscall.Errno(-code))
 	}
+	C.share_idle_cores()
 	Pause()
 	return int(C.starpu_cpu_worker_get_count()), int(C.starpu_opencl_worker_get_count()), nil
 }
@@ -75,6 +76,3 @@ func Resume() { C.starpu_resume() }
 
 // Wait returns when every rank has ended its tasks and transfers.
 func Wait() { C.starpu_mpi_wait_for_all(C.world()) }
-
-// Throttle returns when at most so many of this rank's tasks have yet to end.
-func Throttle(tasks int) { C.starpu_task_wait_for_n_submitted(C.uint(tasks)) }
