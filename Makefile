@@ -100,5 +100,6 @@ $(GOTESTSUM):
 $(GOLANGCI_LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/$(notdir $(@D))
 
-$(PTXAS): | uv
-	uv pip install --quiet --no-deps --target $(TOOLS)/ptxas 'nvidia-cuda-nvcc==13.0.*'
+$(PTXAS): Makefile | uv
+	uv pip install --quiet --no-deps --target $(TOOLS)/ptxas 'nvidia-cuda-nvcc==13.0.*' 'nvidia-cuda-nvdisasm==13.2.*'
+	touch $@

@@ -3,7 +3,6 @@ package kernels
 import (
 	"github.com/flashcore-go/flashcore/internal/cuda/ptx"
 	"github.com/flashcore-go/flashcore/internal/cuda/tile"
-	"os"
 )
 
 // tmaFeed gives the block a last warpgroup that only moves data, and hands most of its registers to the consumers.
@@ -24,7 +23,7 @@ func (f *tmaFeed) workRing() tile.Ring { return f.ring(f.at.workRing, workStages
 
 func (f *tmaFeed) kRing() tile.Ring {
 	ring := f.ring(f.at.kRing, f.Stages, f.Ragged && f.Pass != Forward)
-	ring.ReleasedByLane = ring.ReleasedByLane || f.Pass.Turned() && os.Getenv("ZZ_SYNC") == "" // threads read the records
+	ring.ReleasedByLane = ring.ReleasedByLane || f.Pass.Turned() // threads read the records
 	return ring
 }
 
@@ -119,10 +118,5 @@ func (f *tmaFeed) partners() tile.Shared {
 func (f *tmaFeed) records() ptx.Address { return f.stagedRecords(f.nextKeys.Stage) }
 
 func (f *tmaFeed) releaseQueries() { f.q.Release() }
-func (f *tmaFeed) releaseKeys() {
-	if f.Pass.Turned() && os.Getenv("ZZ_SYNC") != "" {
-		f.k.SyncWarp()
-	}
-	f.nextKeys.Release()
-}
-func (f *tmaFeed) releaseValues() { f.nextValues.Release() }
+func (f *tmaFeed) releaseKeys()    { f.nextKeys.Release() }
+func (f *tmaFeed) releaseValues()  { f.nextValues.Release() }

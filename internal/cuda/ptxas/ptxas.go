@@ -1,5 +1,5 @@
 // Package ptxas lets tests assemble kernels with NVIDIA's assembler, which finds what the emulator does not:
-// invalid PTX, spilled registers and lost speed.
+// invalid PTX, spilled registers, lost speed and its own mistakes.
 package ptxas
 
 import (
@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/flashcore-go/flashcore/internal/skip"
@@ -30,5 +31,22 @@ func Check(t testing.TB, module, architecture string) {
 	log, err := exec.CommandContext(t.Context(), assembler, "-v", "-arch="+architecture, "-o", source+".o", source).CombinedOutput()
 	if t.Logf("%s: %s", architecture, log); err != nil || slow.Match(log) {
 		t.Errorf("the kernel is invalid or slow on %s: %v", architecture, err)
+	}
+	if err == nil && strings.Contains(module, "wgmma.") {
+		checkOperands(t, source+".o")
+	}
+}
+
+func checkOperands(t testing.TB, binary string) {
+	t.Helper()
+	if _, err := exec.LookPath("nvdisasm"); err != nil {
+		skip.Software(t, "checking the registers of wgmma, which needs nvdisasm")
+	}
+	sass, err := exec.CommandContext(t.Context(), "nvdisasm", "--print-code", binary).Output()
+	if err != nil || !strings.Contains(string(sass), "HGMMA") {
+		t.Fatalf("nvdisasm showed no product: %v", err)
+	}
+	if fault := lostOperand(string(sass)); fault != "" {
+		t.Errorf("ptxas has miscompiled the kernel: %s", fault)
 	}
 }
