@@ -17,10 +17,11 @@ skip = @echo 'SKIPPED: $(1)'; test '$(FLASHCORE_NO_SKIP)' != 1
 has = $(shell command -v $(1))
 HAS_PYTHON := $(or $(call has,uv),$(call has,python3))
 HAS_PTXAS := $(and $(HAS_PYTHON),$(filter Linux,$(shell uname)))
+HAS_STARPU := $(shell pkg-config --exists starpumpi-1.3 ompi-c 2>/dev/null && command -v mpirun)
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help test go-test race-test arm64-test lint go-lint generate-check cross-check static-check gpu-host uv clean
+.PHONY: help test go-test starpu-test race-test arm64-test lint go-lint generate-check cross-check static-check gpu-host uv clean
 
 include python/python.mk
 $(PYTHON_ENV)/ready wheel: | uv
@@ -29,9 +30,9 @@ help:
 	@grep -h ' ## ' $(MAKEFILE_LIST) | grep '^[a-z]' | awk -F ':.* ## ' '{printf "%-16s %s\n", $$1, $$2}'
 
 ifneq ($(and $(HAS_PYTHON),$(call has,cc)),)
-test: python-test go-test ## Run the Python and Go tests, and name what was skipped
+test: python-test starpu-test go-test ## Run the Python and Go tests, and name what was skipped
 else
-test: go-test
+test: starpu-test go-test
 	$(call skip,the Python package (it needs Python 3 and a C compiler))
 endif
 
@@ -43,6 +44,13 @@ endif
 go-test: $(GOTESTSUM) ## Run the Go tests on every device present, and assemble the CUDA kernels
 	cd examples && go test ./generate
 	$(GOTESTSUM) --format-hide-empty-pkg -- -timeout 40m ./...
+
+starpu-test: ## Run the starpu module's tests, on 1, 2 and 3 ranks
+ifneq ($(HAS_STARPU),)
+	cd starpu && CGO_ENABLED=1 go test -p 1 ./...
+else
+	$(call skip,StarPU (it needs libstarpu-dev and Open MPI))
+endif
 
 race-test: ## Run the short tests of the concurrent packages under the race detector
 	CGO_ENABLED=1 go test -race -short . ./cuda/... ./internal/cpu/... ./internal/cuda/gpu/...
@@ -58,7 +66,7 @@ endif
 lint: go-lint python-lint ## Run every linter
 
 go-lint: $(GOLANGCI_LINT) ## Run golangci-lint, and check that go.mod is tidy
-	for module in $(MODULES); do (cd $$module && $(GOLANGCI_LINT) run && go mod tidy -diff) || exit 1; done
+	for module in $(MODULES); do (cd $$module && CGO_ENABLED=1 $(GOLANGCI_LINT) run && go mod tidy -diff) || exit 1; done
 
 generate-check: ## Check that the generated files are current
 	rm -rf build/generated && mkdir -p build/generated
@@ -87,6 +95,12 @@ gpu-host: wheel ## Build into build/gpu-host all that a Linux GPU host without G
 	cp dist/*.whl .ci/gpu-host $(BUNDLE)
 	cp testdata/*.safetensors $(BUNDLE)/testdata
 	tar -c --exclude __pycache__ --exclude gopeers pyproject.toml bench python/tests examples/tests | tar -x -C $(BUNDLE)
+ifneq ($(HAS_STARPU),)
+	CGO_ENABLED=1 go build -C starpu -trimpath -ldflags '-s -w' -o ../$(BUNDLE)/ ./cmd/flashcore-starpu
+	CGO_ENABLED=1 go test -C starpu -c -trimpath -ldflags '-s -w' -o ../$(BUNDLE)/ .
+	mkdir $(BUNDLE)/lib
+	ldd $(BUNDLE)/starpu.test | awk '$$3 && !/lib(c|m|z|mpi|open-.*|event.*|udev|OpenCL)\.so/ {print $$3}' | xargs cp -t $(BUNDLE)/lib
+endif
 
 clean: ## Remove tools and build outputs
 	rm -rf .tools build dist

@@ -6,7 +6,7 @@ import "github.com/flashcore-go/flashcore/internal/cuda/kernels"
 // with fewer rows.
 
 var hopperQueryTilings = []tiling{
-	{Tiling: backward(kernels.Tiling{RowTeams: 3, TeamKeys: 64, QInRegisters: true})},
+	{Tiling: backward(kernels.Tiling{RowTeams: 2, TeamKeys: 128})},
 	{Tiling: backward(kernels.Tiling{RowTeams: 2, TeamKeys: 64})},
 	{Tiling: backward(kernels.Tiling{RowTeams: 2, TeamKeys: 48})},
 	{Tiling: backward(kernels.Tiling{RowTeams: 2, TeamKeys: 32})},
@@ -43,6 +43,8 @@ func (c *class) backwardTilings() []tiling {
 		return warpBackwardTilings
 	case c.Pass.Turned():
 		return hopperTurnedTilings
+	case c.D > 64: // where the longest steps leave room for too few stages
+		return hopperQueryTilings[1:]
 	}
 	return hopperQueryTilings
 }

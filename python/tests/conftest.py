@@ -1,7 +1,6 @@
 import pytest
 import torch
-
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+from hardware import needs_cuda
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=needs_cuda)])

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from conftest import needs_cuda
+from hardware import needs_cuda
 from oracle import assert_attends, assert_close, make_qkv
 
 import flashcore

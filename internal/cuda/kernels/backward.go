@@ -27,9 +27,6 @@ func (g *generator) differentiate(f feed, current func() *work) {
 	if g.Pass.GivesValueGradients() {
 		s.dValues = zeros(g.Dv)
 	}
-	if g.QInRegisters {
-		f.releaseQueries()
-	}
 	g.eachWalk(w, func(head ptx.Value) {
 		walk := *w
 		if g.Pass.Turned() {
@@ -43,9 +40,7 @@ func (g *generator) differentiate(f feed, current func() *work) {
 			return key.Lt(end)
 		})
 	})
-	if !g.QInRegisters {
-		f.releaseQueries()
-	}
+	f.releaseQueries()
 
 	w, unboost := current(), g.b.Records.Unboost.Load(g.k, g.sum)
 	s.write(w, s.dQueries, &g.a.Out, &g.a.D, g.b.Scale.Load(g.k, g.sum).Mul(unboost))

@@ -54,15 +54,12 @@ func (v *Variant) tileRegisters() int {
 }
 
 func (v *Variant) backwardColumns() int {
-	columns, operands := v.TeamKeys, v.D
+	columns := v.TeamKeys
 	if v.Pass.GivesValueGradients() {
 		columns += v.Dv + v.TeamKeys/2
 	}
 	if v.Pass.NeedsScoreGradients() {
-		columns, operands = columns+v.D+v.TeamKeys*(1+int(Flag(v.Softcap))), operands+v.Dv
-	}
-	if v.QInRegisters {
-		columns += operands / 2
+		columns += v.D + v.TeamKeys*(1+int(Flag(v.Softcap)))
 	}
 	return columns
 }

@@ -74,5 +74,6 @@ func Pause() { C.starpu_pause() }
 // Resume undoes one Pause.
 func Resume() { C.starpu_resume() }
 
-// Wait returns when every rank has ended its tasks and transfers.
-func Wait() { C.starpu_mpi_wait_for_all(C.world()) }
+// Wait returns when this rank has ended its tasks. Transfers that no task follows may still be under way.
+// starpu_mpi_wait_for_all would not wait for those either, and its barrier stops the thread that must end them.
+func Wait() { C.starpu_task_wait_for_all() }
