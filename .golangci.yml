@@ -36,6 +36,9 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      - path: starpu/internal/engine/
+        text: dupSubExpr # in the pointer checks that cgo generates
 
 formatters:
   enable:

@@ -99,7 +99,7 @@ ifneq ($(HAS_STARPU),)
 	CGO_ENABLED=1 go build -C starpu -trimpath -ldflags '-s -w' -o ../$(BUNDLE)/ ./cmd/flashcore-starpu
 	CGO_ENABLED=1 go test -C starpu -c -trimpath -ldflags '-s -w' -o ../$(BUNDLE)/ .
 	mkdir $(BUNDLE)/lib
-	ldd $(BUNDLE)/starpu.test | awk '$$3 && !/lib(c|m|z|mpi|open-.*|event.*|udev|OpenCL)\.so/ {print $$3}' | xargs cp -t $(BUNDLE)/lib
+	ldd $(BUNDLE)/starpu.test | awk '$$3 && !/lib(c|m|z|gcc_s|mpi|open-.*|event.*|udev|OpenCL)\.so/ {print $$3}' | xargs cp -t $(BUNDLE)/lib
 endif
 
 clean: ## Remove tools and build outputs

@@ -7,6 +7,7 @@ import (
 	"log"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -46,7 +47,7 @@ func TestRanks(t *testing.T) {
 		t.Run(fmt.Sprint(job.ranks, job.device), func(t *testing.T) {
 			command := launch.Command(t, job.ranks, os.Args[0], "-device", job.device, "-test.skip", "TestRanks")
 			// Without its optimiser, PoCL builds kernels five times as fast.
-			command.Env = append(environment, "POCL_EXTRA_BUILD_FLAGS=-cl-opt-disable", "FLASHCORE_CACHE=off")
+			command.Env = slices.Concat(environment, []string{"POCL_EXTRA_BUILD_FLAGS=-cl-opt-disable", "FLASHCORE_CACHE=off"})
 			if log, err := command.CombinedOutput(); err != nil || strings.Count(string(log), "PASS") != job.ranks {
 				t.Fatalf("%v\n%s", err, log)
 			}
