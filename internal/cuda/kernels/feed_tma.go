@@ -14,16 +14,21 @@ type tmaFeed struct {
 }
 
 func (f *tmaFeed) ring(offset, stages int, byLane bool) tile.Ring {
-	return tile.Ring{Barriers: f.shared(offset), Stages: stages, FilledByLane: byLane, ReleasedByLane: byLane}
+	return tile.Ring{Barriers: f.shared(offset), Stages: stages, FilledByLane: byLane, ReleasedByLane: byLane, LoadsPending: !f.Warpgroup}
 }
 
-func (f *tmaFeed) qRing() tile.Ring    { return f.ring(f.at.qRing, f.QStages, false) }
 func (f *tmaFeed) vRing() tile.Ring    { return f.ring(f.at.vRing, f.Stages, f.Ragged) }
 func (f *tmaFeed) workRing() tile.Ring { return f.ring(f.at.workRing, workStages, true) }
 
+func (f *tmaFeed) qRing() tile.Ring {
+	ring := f.ring(f.at.qRing, f.QStages, false)
+	ring.LoadsPending = ring.LoadsPending || f.QInRegisters
+	return ring
+}
+
 func (f *tmaFeed) kRing() tile.Ring {
 	ring := f.ring(f.at.kRing, f.Stages, f.Ragged && f.Pass != Forward)
-	ring.ReleasedByLane = ring.ReleasedByLane || f.Pass.Turned() // threads read the records
+	ring.ReleasedByLane = ring.ReleasedByLane || f.Pass.Turned() // threads read the records, and have used them by then
 	return ring
 }
 

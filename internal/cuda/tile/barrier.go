@@ -69,6 +69,9 @@ type Ring struct {
 	// These have each lane arrive for itself, where threads write or read a stage. Compute Sanitizer's racecheck
 	// does not see that one lane's arrival orders the accesses of its whole warp.
 	FilledByLane, ReleasedByLane bool
+	// LoadsPending says that a stage is released right after threads load from it. An arrival does not order those
+	// loads before TMA's next write, which goes through another proxy.
+	LoadsPending bool
 }
 
 // RingBytes is the shared memory that a ring's barriers take.
@@ -110,6 +113,9 @@ func (c *Cursor) AwaitFull() { c.Full().Wait(c.lap) }
 
 // Release gives up this warp's claim on the stage, and advances.
 func (c *Cursor) Release() {
+	if c.LoadsPending {
+		FenceForAsync(c.Stage.Kernel())
+	}
 	if c.ReleasedByLane {
 		c.empty().Arrive()
 	} else {

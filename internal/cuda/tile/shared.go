@@ -102,5 +102,5 @@ func (s Shared) ZeroFromRow(row ptx.Value) {
 	})
 }
 
-// FenceForAsync lets wgmma and TMA see this thread's writes to shared memory, after the next barrier.
+// FenceForAsync orders this thread's accesses to shared memory before those of wgmma and TMA after the next barrier.
 func FenceForAsync(k *ptx.Kernel) { k.Emit("fence.proxy.async.shared::cta") }
