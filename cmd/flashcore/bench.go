@@ -58,6 +58,7 @@ type benchFlags struct {
 	cli.KernelFlag
 	Time time.Duration `default:"500ms" help:"How long to take samples for each figure."`
 	JSON bool          `help:"Print JSON."`
+	compareFlags
 }
 
 // run leaves the default type and the baselines to the first device.
@@ -71,6 +72,10 @@ func (b *benchFlags) run(c console, list problemList, withBaselines bool, baseli
 	}
 	dtype := b.on(first)
 	problems, err := list(dtype)
+	if err != nil {
+		return err
+	}
+	earlier, err := b.open()
 	if err != nil {
 		return err
 	}
@@ -90,6 +95,9 @@ func (b *benchFlags) run(c console, list problemList, withBaselines bool, baseli
 			if results[i], err = b.measureKernels(c, r, spec, kernels); err != nil {
 				return fmt.Errorf("%v: %w", spec, err)
 			}
+			for k := range results[i] {
+				earlier.judge(r, &results[i][k])
+			}
 			r.Results, kernels = append(r.Results, results[i]...), kernels[:1]
 		}
 		if !b.JSON {
@@ -101,7 +109,7 @@ func (b *benchFlags) run(c console, list problemList, withBaselines bool, baseli
 			return err
 		}
 	}
-	return nil
+	return earlier.verdict()
 }
 
 func (b *benchFlags) measureKernels(c console, on *report, spec workload.Problem, kernels []string) (results []result, err error) {

@@ -43,6 +43,7 @@ type result struct {
 	Error       workload.Accuracy `json:"error"`
 	KernelTime  *timing           `json:"kernel_time,omitempty"`
 	Call        *timing           `json:"call_and_wait"`
+	Change      *change           `json:"change,omitempty"`
 }
 
 type timing struct {
@@ -79,8 +80,9 @@ func newReport(name string, dtype flashcore.DType) (*report, error) {
 	}, err
 }
 
-// seconds is the median time of the kernel, or else of the call.
-func (r *result) seconds() float64 { return cmp.Or(r.KernelTime, r.Call).P50 }
+// main is the time of the kernel, or else of the call.
+func (r *result) main() *timing    { return cmp.Or(r.KernelTime, r.Call) }
+func (r *result) seconds() float64 { return r.main().P50 }
 
 // rate derives the rates from the median times.
 func (r *result) rate(spec workload.Problem, l limits) {
@@ -128,6 +130,7 @@ func (r *report) printResults(c console, results []result, nameDevice bool) {
 		c.printf("; relative error %.1e\n", result.Error.Relative)
 		result.KernelTime.print(c, "kernel")
 		result.Call.print(c, "call and wait")
+		result.Change.print(c)
 	}
 }
 
