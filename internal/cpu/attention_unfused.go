@@ -33,7 +33,7 @@ func checkUnfused(p *problem.Attention) error {
 	if p.Mask.Present() || p.QLengths.Present() || p.KVLengths.Present() || p.CumulativeQ.Present() || p.CumulativeKV.Present() || p.Sk == 0 {
 		return fault.New(fault.ErrUnsupported, "the %s baseline takes no mask, lengths or empty keys", backend.Unfused)
 	}
-	return Device.holds(2 * float64(p.B) * float64(p.H) * float64(p.Sq+micro.MaxVectors*micro.MaxLanes) * float64(p.Sk) * float64(p.Q.DType.Accumulator().Size()))
+	return holds(2 * float64(p.B) * float64(p.H) * float64(p.Sq+micro.MaxVectors*micro.MaxLanes) * float64(p.Sk) * float64(p.Q.DType.Accumulator().Size()))
 }
 
 func runUnfused[T micro.Real](a *attention[T]) error {

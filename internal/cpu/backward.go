@@ -113,7 +113,7 @@ func (b *backward[T]) reserve() error {
 	}
 	units := b.waveEntries * b.waveHeads
 	atOnce := float64(min(units, pool.Threads()) * b.parts)
-	if err := Device.holds(atOnce*float64(b.Sk)*float64((b.D+b.Dv)*sizeOf[T]()) + 8*float64(sinks+masks)); err != nil {
+	if err := holds(atOnce*float64(b.Sk)*float64((b.D+b.Dv)*sizeOf[T]()) + 8*float64(sinks+masks)); err != nil {
 		return err
 	}
 	b.sinkSums, b.maskSums = pool.Slice[float64](&b.shared, sinks), pool.Slice[float64](&b.shared, masks)

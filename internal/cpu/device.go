@@ -5,15 +5,12 @@ import (
 	"cmp"
 	"runtime"
 	"slices"
-	"unsafe"
 
 	"github.com/klauspost/cpuid/v2"
-	"github.com/pbnjay/memory"
 
 	"github.com/flashcore-go/flashcore/internal/backend"
 	"github.com/flashcore-go/flashcore/internal/cpu/micro"
 	"github.com/flashcore-go/flashcore/internal/cpu/pool"
-	"github.com/flashcore-go/flashcore/internal/fault"
 	"github.com/flashcore-go/flashcore/internal/problem"
 	"github.com/flashcore-go/flashcore/internal/tensor"
 )
@@ -33,7 +30,6 @@ type device struct{ info backend.Info }
 func newDevice() *device {
 	d := &device{backend.Info{
 		Hardware:  cmp.Or(cpuid.CPU.BrandName, runtime.GOARCH),
-		Memory:    int(memory.TotalMemory()),
 		Baselines: []string{backend.Scalar, backend.Unfused},
 	}}
 	for _, family := range micro.Families {
@@ -50,7 +46,7 @@ func (d *device) Wait() error  { return nil }
 
 func (d *device) Info() backend.Info {
 	info := d.info
-	info.Units = pool.Threads()
+	info.Units, info.Memory = pool.Threads(), memoryBytes()
 	info.Kernels, info.Baselines = slices.Clone(info.Kernels), slices.Clone(info.Baselines)
 	return info
 }
@@ -63,39 +59,6 @@ func (d *device) family(call *problem.Call) (*micro.Family, string, error) {
 	}
 	family := micro.Families[max(slices.Index(d.info.Kernels, name), 0)]
 	return family, cmp.Or(name, family.Name), err
-}
-
-// nothing stands for the memory of an empty buffer, since a nil Host means another device.
-var nothing uint64
-
-// Wrap describes Go's memory as a buffer.
-func (d *device) Wrap(memory unsafe.Pointer, bytes int) *tensor.Buffer {
-	if bytes == 0 {
-		memory = unsafe.Pointer(&nothing)
-	}
-	return &tensor.Buffer{Owner: d, Host: memory, Address: uint64(uintptr(memory)), Bytes: bytes}
-}
-
-func (d *device) Foreign(address uintptr, bytes int) (*tensor.Buffer, error) {
-	if address == 0 && bytes > 0 {
-		return nil, fault.Invalid("address is null; memory of %d bytes is needed", bytes)
-	}
-	return d.Wrap(*(*unsafe.Pointer)(unsafe.Pointer(&address)), bytes), nil
-}
-
-func (d *device) Allocate(bytes int) (*tensor.Buffer, error) {
-	if err := d.holds(float64(bytes)); err != nil {
-		return nil, err
-	}
-	return d.Wrap(unsafe.Pointer(unsafe.SliceData(pool.Aligned(bytes))), bytes), nil
-}
-
-// holds refuses an allocation that would end the program: Go cannot recover from a failed one.
-func (d *device) holds(bytes float64) error {
-	if d.info.Memory > 0 && bytes > float64(d.info.Memory) {
-		return fault.New(fault.ErrOutOfMemory, "%.0f bytes are needed, but this machine has %d", bytes, d.info.Memory)
-	}
-	return nil
 }
 
 func (d *device) Upload(_ problem.Call, dst tensor.View, src []byte) error {

@@ -117,7 +117,7 @@ func (d *device) Pack(p *problem.Pack) (*tensor.Buffer, string, error) {
 	w := &packer{panels: panelsFor(family, p.Input, b.DType, b.Shape[0], maxDepth), k: b.Shape[0], n: b.Shape[1]}
 	layers := ceilDiv(w.k, w.depth)
 	bytes := float64(layers*w.depth) * float64(roundUp(w.n, w.width)*size)
-	if err := d.holds(bytes); err != nil {
+	if err := holds(bytes); err != nil {
 		return nil, "", err
 	}
 	packed, err := d.Allocate(int(bytes))

@@ -65,6 +65,9 @@ func (c *Call) CheckMemory(arguments []Argument) error {
 		if out.Role&Output == 0 || !out.View.Present() {
 			continue
 		}
+		if out.View.Buffer.ReadOnly {
+			return fault.Invalid("%s is read-only, as a file's tensors are; one that can be written is needed", out.name())
+		}
 		if out.View.OverlapsItself() {
 			return fault.Invalid("%s overlaps itself; each element of an output needs memory of its own", out.name())
 		}

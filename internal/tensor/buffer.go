@@ -32,6 +32,8 @@ type Buffer struct {
 	Bytes   int
 	// Storage is nil for Go's memory and for foreign memory, which are never freed here.
 	Storage Storage
+	// ReadOnly marks memory where a write would end the process.
+	ReadOnly bool
 
 	closed atomic.Bool
 }

@@ -3,6 +3,8 @@ package pool
 
 import (
 	"context"
+	"fmt"
+	"runtime/debug"
 	"sync/atomic"
 	"time"
 )
@@ -33,6 +35,8 @@ type Job struct {
 	cancel  <-chan struct{}
 	signal  chan struct{} // the caller has a seat, or its last helper has left
 	scratch Scratch
+	// failure is a task's panic. It is raised again on the caller, who can recover, once the other threads have left.
+	failure atomic.Pointer[string]
 
 	_    [Line]byte   // keeps the counter's traffic off the fields above
 	crew atomic.Int32 // helpers at work, plus the flags below
@@ -70,6 +74,9 @@ func (j *Job) Run(ctx context.Context, work Work, tasks int, cost time.Duration)
 			j.runOn(team, len(j.shares)-1)
 		} else {
 			j.lead(len(j.shares) - 1)
+		}
+		if j.failure.Load() != nil {
+			panic(*j.failure.Swap(nil))
 		}
 	}
 	if j.Cancelled() {
@@ -110,8 +117,13 @@ func (j *Job) lead(helpers int) {
 
 // step does one batch of tasks, or reports false if none is left.
 func (j *Job) step(thread int, scratch *Scratch) bool {
+	defer func() {
+		if cause := recover(); cause != nil {
+			j.failure.CompareAndSwap(nil, new(fmt.Sprintf("%v\n%s", cause, debug.Stack())))
+		}
+	}()
 	number, ok := j.shares.take(thread)
-	if !ok || j.Cancelled() {
+	if !ok || j.Cancelled() || j.failure.Load() != nil {
 		offered.CompareAndSwap(j, nil)
 		return false
 	}

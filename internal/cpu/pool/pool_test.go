@@ -3,8 +3,10 @@ package pool
 import (
 	"context"
 	"errors"
+	"fmt"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -133,6 +135,29 @@ func TestCancelWhileQueued(t *testing.T) {
 	})
 	if err := new(Job).Run(t.Context(), holdSeat, 1, time.Hour); err != nil {
 		t.Fatal(err)
+	}
+	eventually(t, "freeing every seat", func() bool { return seatsTaken() == 0 })
+}
+
+func TestAPanicOnAnyThreadReachesTheCaller(t *testing.T) {
+	const threads = 3
+	useThreads(t, threads, 0)
+	var job Job
+	for failing := range threads {
+		var arrived atomic.Int32
+		func() {
+			defer func() {
+				if cause := fmt.Sprint(recover()); !strings.Contains(cause, "a fault") {
+					t.Errorf("the caller recovered %s", cause)
+				}
+			}()
+			_ = job.Run(t.Context(), taskFunc(func(task int) {
+				arrived.Add(1)
+				if eventually(t, "a task on every thread", func() bool { return arrived.Load() == threads }); task == failing {
+					panic("a fault")
+				}
+			}), threads, time.Hour)
+		}()
 	}
 	eventually(t, "freeing every seat", func() bool { return seatsTaken() == 0 })
 }

@@ -22,8 +22,9 @@ func (l *Library) program(source, options string) (driver.Program, error) {
 		return l.context.Compile(l.device.Device, source, options)
 	}
 	path := filepath.Join(folder, name)
-	if entry, _ := os.ReadFile(path); len(entry) > sha256.Size && bytes.Equal(entry, seal(name, entry[sha256.Size:])) {
-		if program, err := l.context.Load(l.device.Device, entry[sha256.Size:], options); err == nil {
+	entry, _ := os.ReadFile(path)
+	if binary := unseal(name, entry); binary != nil {
+		if program, err := l.context.Load(l.device.Device, binary, options); err == nil {
 			return program, nil
 		}
 	}
@@ -41,4 +42,12 @@ func (l *Library) program(source, options string) (driver.Program, error) {
 func seal(name string, binary []byte) []byte {
 	sum := sha256.Sum256(append([]byte(name), binary...))
 	return append(sum[:], binary...)
+}
+
+// unseal returns the binary in an entry, or nil if that is damaged.
+func unseal(name string, entry []byte) []byte {
+	if len(entry) <= sha256.Size || !bytes.Equal(entry, seal(name, entry[sha256.Size:])) {
+		return nil
+	}
+	return entry[sha256.Size:]
 }
