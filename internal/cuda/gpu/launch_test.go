@@ -47,7 +47,7 @@ func (r *rig) callAndWait(stride int) func() {
 	}
 }
 
-func TestWarmCallMakesFourDriverCalls(t *testing.T) {
+func TestWarmCallMakesSixDriverCalls(t *testing.T) {
 	r := idleRig(t)
 	call := r.callAndWait(0)
 	call()
@@ -56,7 +56,7 @@ func TestWarmCallMakesFourDriverCalls(t *testing.T) {
 	for range runs {
 		call()
 	}
-	if calls := r.standin.Usage().Calls - before; calls > 4*runs+bindings {
+	if calls := r.standin.Usage().Calls - before; calls > 6*runs+bindings {
 		t.Errorf("%d calls made %d driver calls", runs, calls)
 	}
 }

@@ -113,15 +113,13 @@ func (q *queue) wait() error {
 	if q.closed.Load() {
 		return errStreamClosed()
 	}
-	t, err := q.device.context.Enter()
-	if err != nil {
-		return err
-	}
 	queued := q.queued.Load()
-	if err = q.refuseCapture(t, "waiting"); err == nil {
-		err = t.Synchronize(q.handle)
-	}
-	t.Leave()
+	err := q.device.context.Do(func(t *driver.Thread) error {
+		if err := q.refuseCapture(t, "waiting"); err != nil {
+			return err
+		}
+		return t.Synchronize(q.handle)
+	})
 	if err != nil {
 		return err
 	}

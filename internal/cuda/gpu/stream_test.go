@@ -196,6 +196,21 @@ func TestForeignGraphsHaveScratchOfTheirOwn(t *testing.T) {
 	})
 }
 
+func TestWaitingLeavesAForeignCaptureIntact(t *testing.T) {
+	onBoth(t, func(r *rig) {
+		x, y, captured, other := r.word(0), r.word(0), r.wrapNew(), r.stream()
+		r.must(r.add(other, y, y, 1))
+		graph := r.foreignGraph(captured, func() {
+			r.wantKind(errors.Join(r.add(captured, x, x, 1), other.Wait(), r.Device.Wait()), nil)
+		})
+		r.outsider(driver.GraphLaunch, graph, captured.Handle())
+		r.must(captured.Wait())
+		r.outsider(driver.GraphExecDestroy, graph)
+		r.want(x, 1)
+		r.want(y, 1)
+	})
+}
+
 func TestTimeKernels(t *testing.T) {
 	onBoth(t, func(r *rig) {
 		x := r.word(0)
