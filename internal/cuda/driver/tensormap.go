@@ -17,7 +17,8 @@ type TensorMapSpec struct {
 	Rank, ElementBytes, SwizzleBytes uint32
 }
 
-const tensorMapAlignment = 64
+// tensorMapAlignment is that of a CUtensorMap in CUDA 13. Before, it was 64.
+const tensorMapAlignment = 128
 
 type tensorMapFrame struct {
 	spec    TensorMapSpec

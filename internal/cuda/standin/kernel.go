@@ -89,7 +89,7 @@ func (c call) launch() {
 }
 
 func (c call) encodeTensorMap() {
-	c.require(c.context.card.Major >= 9 && c.args[0]%64 == 0, driver.InvalidValue, "sm_90 and a map aligned to 64 bytes are needed")
+	c.require(c.context.card.Major >= 9 && c.args[0]%128 == 0, driver.InvalidValue, "sm_90 and a map aligned to 128 bytes are needed")
 	m := emulator.TensorMap{
 		DataType: uint8(c.args[1]), Rank: uint8(c.args[2]), Address: uint64(c.args[3]),
 		Dims: *driver.Pointer[[5]uint64](c.args[4]), Strides: *driver.Pointer[[4]uint64](c.args[5]),
