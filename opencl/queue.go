@@ -30,6 +30,7 @@ func (q *Queue) Device() flashcore.Device { return backend.Public.Device(q.inner
 
 // Wrap views a cl_mem of the queue's context as a vector, without copying it. Reshape and Strided give it other forms.
 // The buffer is neither retained nor freed, and must stay valid during each call that is given the tensor.
+// Its flags must allow kernels to read it, and to write it if it is an output.
 func (q *Queue) Wrap(buffer uintptr, dtype flashcore.DType) flashcore.Tensor {
 	return backend.Public.Tensor(q.wrap(buffer, dtype)).(flashcore.Tensor)
 }

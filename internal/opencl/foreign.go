@@ -57,6 +57,9 @@ func (d *Device) WrapBuffer(mem driver.Mem) (*tensor.Buffer, error) {
 	if err != nil {
 		return nil, fault.Invalid("buffer is %#x (%v); a cl_mem is needed", mem, err)
 	}
+	if !place.IsBuffer {
+		return nil, fault.Invalid("buffer is an image or a pipe; a cl_mem from clCreateBuffer or clCreateSubBuffer is needed")
+	}
 	if place.Context != d.context {
 		return nil, fault.Invalid("buffer belongs to another context; one in the queue's context is needed")
 	}

@@ -37,6 +37,8 @@ const (
 	clMapRead         = 1 << 0
 	clMapWrite        = 1 << 1
 
+	clMemObjectBuffer        = 0x10f0
+	clMemType                = 0x1100
 	clMemSize                = 0x1102
 	clMemContext             = 0x1106
 	clMemAssociatedMemobject = 0x1107

@@ -72,6 +72,8 @@ type Place struct {
 	Context                   Context
 	Whole                     Mem
 	WholeBytes, Offset, Bytes int
+	// IsBuffer is false for an image or a pipe.
+	IsBuffer bool
 }
 
 // Place asks the buffer.
@@ -83,6 +85,7 @@ func (m Mem) Place() (p Place, first error) {
 	}
 	p.Context, p.Whole = Context(number(m, clMemContext)), cmp.Or(Mem(number(m, clMemAssociatedMemobject)), m)
 	p.WholeBytes, p.Offset, p.Bytes = number(p.Whole, clMemSize), number(m, clMemOffset), number(m, clMemSize)
+	p.IsBuffer = number(m, clMemType) == clMemObjectBuffer
 	return p, first
 }
 
