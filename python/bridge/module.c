@@ -72,7 +72,7 @@ static PyObject *call(PyObject *module, PyObject *const *arguments, Py_ssize_t c
 	survey seen = {0};
 	PyObject *reply = NULL;
 	if (begin(&r, &seen, arguments, count, 2) == 0 &&
-	    (arguments[1] == Py_None || (r.device = PyUnicode_AsUTF8AndSize(arguments[1], NULL))))
+	    (arguments[1] == Py_None || (r.device = read_text(arguments[1]))))
 		reply = serve(&r, &seen, Py_None);
 	release_values(values, r.count);
 	return reply;

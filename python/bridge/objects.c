@@ -2,6 +2,8 @@
 
 #include "objects.h"
 
+#include <string.h>
+
 #include "dlpack.h"
 
 // The content of an ndarray's __array_struct__, which unlike the buffer protocol and DLPack also serves bfloat16.
@@ -108,17 +110,22 @@ static int read_tensor(PyObject *tensor, value *v, survey *seen) {
 		PyErr_Clear();
 		return unusable(v, "a tensor without plain memory (sparse, nested, quantized, meta or under torch.func)");
 	}
+	// The description lasts only until PyTorch next runs, so it is copied first.
+	int result = read_dlpack(&t, false, v);
+	seen->tensors = true;
+	if (v->kind != KIND_ARRAY)
+		return result;
 	// DLPack drops the sign of the imaginary part of a conjugate, whose neighbours are never adjacent.
-	if (t.rank == 0 || t.strides[t.rank - 1] != 1 || t.shape[t.rank - 1] == 1) {
+	int last = v->array.rank - 1;
+	if (last < 0 || v->array.strides[last] != 1 || v->array.shape[last] == 1) {
 		int negated = truth(PyObject_CallMethodObjArgs(tensor, names.is_neg, NULL));
 		if (negated)
 			return negated < 0 ? -1 : unusable(v, "a lazily negated tensor, which resolve_neg() makes plain");
 	}
 	int gradient = truth(PyObject_GetAttr(tensor, names.requires_grad));
-	seen->tensors = true;
 	seen->gradients |= gradient;
 	seen->unusual |= (PyObject *)Py_TYPE(tensor) != torch.tensor_type && (PyObject *)Py_TYPE(tensor) != torch.parameter_type;
-	return gradient < 0 ? -1 : read_dlpack(&t, false, v);
+	return gradient < 0 ? -1 : 0;
 }
 
 // is_bfloat16 goes by name, so that ml_dtypes need not be installed.
@@ -196,6 +203,15 @@ static int read_integer(PyObject *object, value *v) {
 	return overflow && PyErr_Occurred() ? -1 : 0;
 }
 
+const char *read_text(PyObject *object) {
+	Py_ssize_t length;
+	const char *text = PyUnicode_AsUTF8AndSize(object, &length);
+	if (!text || strlen(text) == (size_t)length)
+		return text;
+	PyErr_Format(PyExc_ValueError, "%R has a null character; a str without one is needed", object);
+	return NULL;
+}
+
 static int read_any(PyObject *object, value *v, survey *seen) {
 	if (PyLong_Check(object))
 		return read_integer(object, v);
@@ -210,7 +226,7 @@ static int read_any(PyObject *object, value *v, survey *seen) {
 	}
 	if (PyUnicode_Check(object)) {
 		v->kind = KIND_TEXT;
-		return (v->text = PyUnicode_AsUTF8AndSize(object, NULL)) ? 0 : -1;
+		return (v->text = read_text(object)) ? 0 : -1;
 	}
 	if (PyList_Check(object))
 		return read_list(object, v, seen);

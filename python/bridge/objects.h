@@ -21,6 +21,8 @@ typedef struct {
 int objects_init(void);
 PyObject *use_torch(PyObject *module, PyObject *arguments);
 
+// read_text returns a str as a C string that lasts as long as the str, or NULL with an exception set.
+const char *read_text(PyObject *object);
 // read_value leaves the value fit for release_values even if it fails.
 int read_value(PyObject *object, value *v, survey *seen);
 void release_values(value *values, Py_ssize_t count);

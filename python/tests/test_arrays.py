@@ -126,6 +126,8 @@ T = torch.zeros(1, 2, 4, 8)
         ({"window": (-1, -1)}, ValueError, "window has a side of -1"),
         ({"device": "tpu"}, ValueError, 'device is "tpu"'),
         ({"device": "cuda:99"}, RuntimeError, "driver|cuda:99"),
+        ({"device": "cpu\0:1"}, ValueError, "null character"),
+        ({"kernel": "\0abacus"}, ValueError, "null character"),
         ({"kernel": "abacus"}, NotImplementedError, 'kernel is "abacus"'),
         ({"q": np.broadcast_to(X[..., :1, :], (1 << 20, 2, 1 << 28, 8))}, MemoryError, "allocate"),
     ],
@@ -133,6 +135,19 @@ T = torch.zeros(1, 2, 4, 8)
 def test_refusals_name_the_argument(changes, error, message):
     with pytest.raises(error, match=message):
         flashcore.attention(**{"q": X, "k": X, "v": X} | changes)
+
+
+def test_layout_is_read_before_python_runs_again():
+    class Turning(torch.Tensor):
+        def is_neg(self):
+            self.as_strided_((1,), (1,))
+            return False
+
+    q, k, v = make_qkv()
+    turning = k.mT.contiguous().mT.as_subclass(Turning)
+    out = flashcore.attention(q, k, v)  # which also introduces PyTorch to the bridge
+    flashcore._native.load().call("attention", None, out.zero_(), q, turning, v)
+    assert_attends(out, q, k, v)
 
 
 def test_refusals_of_merge_and_append():
