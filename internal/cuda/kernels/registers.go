@@ -77,7 +77,7 @@ func (v *Variant) otherRegisters() int {
 		perRow += 4
 	}
 	if v.Dropout {
-		perRow, fixed = perRow+2, fixed+4
+		perRow, fixed = perRow+2, fixed+4+int(Flag(v.Mask != NoMask && v.Pass == Forward))*v.TeamKeys/8
 	}
 	switch v.Mask {
 	case MaskOfKeys:
@@ -98,7 +98,7 @@ func (v *Variant) otherRegisters() int {
 	case size > 2:
 		fixed += 8 + 4*size + 8*v.TeamKeys/size + 24*(v.warpRows()/32) // operands are a whole block deep
 	case !v.Warpgroup:
-		fixed += 12 + 10*int(Flag(v.Pass != Forward))
+		fixed += 12 + 10*int(Flag(v.Pass != Forward)) + 12*int(Flag(v.Pass.Turned()))*(v.warpRows()/32)
 	}
 	return fixed + perRow*v.warpRows()/8*v.DType.Accumulator().Size()/4
 }

@@ -62,6 +62,7 @@ func (b backwardBlock) terms(keys keyTile) terms {
 // gradientKernel gives dq, dk or dv for any strides, head size and options.
 func gradientKernel(s Spec) *ptx.Kernel {
 	b := newBackwardBlock("backward_general", s)
+	b.k.Blocks = 1 // with two, the registers spill
 	b.place()
 	k, p := b.k, b.p
 	first, end := b.visibleKeys()
