@@ -3,6 +3,7 @@
 TOOLS := $(CURDIR)/.tools
 GOTESTSUM := $(TOOLS)/gotestsum@v1.13.0/gotestsum
 GOLANGCI_LINT := $(TOOLS)/golangci-lint@v2.12.2/golangci-lint
+FUZZ_TIME ?= 10m
 PYTEST_FLAGS ?= -rfEs
 PTXAS := $(TOOLS)/ptxas/nvidia/cu13/bin/ptxas
 ARM64_LIBC := /usr/aarch64-linux-gnu
@@ -21,7 +22,7 @@ HAS_STARPU := $(shell pkg-config --exists starpumpi-1.3 ompi-c 2>/dev/null && co
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help test go-test starpu-test race-test arm64-test lint go-lint generate-check cross-check static-check gpu-host uv clean
+.PHONY: help test go-test starpu-test race-test arm64-test fuzz lint go-lint generate-check cross-check static-check gpu-host uv clean
 
 include python/python.mk
 $(PYTHON_ENV)/ready wheel: | uv
@@ -42,7 +43,7 @@ go-test: export FLASHCORE_PTXAS := $(PTXAS)
 go-test: export PATH := $(dir $(PTXAS)):$(PATH)
 endif
 go-test: $(GOTESTSUM) ## Run the Go tests on every device present, and assemble the CUDA kernels
-	cd examples && go test ./generate
+	cd examples && go test ./...
 	$(GOTESTSUM) --format-hide-empty-pkg -- -timeout 40m ./...
 
 starpu-test: ## Run the starpu module's tests, on 1, 2 and 3 ranks
@@ -54,6 +55,7 @@ endif
 
 race-test: ## Run the short tests of the concurrent packages under the race detector
 	CGO_ENABLED=1 go test -race -short . ./cuda/... ./internal/cpu/... ./internal/cuda/gpu/...
+	CGO_ENABLED=1 go test -race ./internal/stress -run ManyCallers -calls 4000
 	CGO_ENABLED=1 go test -race ./internal/conformance -run 'Conformance/cpu/go/(basic|decode)' -budget 2e7
 
 arm64-test: ## Run the short conformance suite on NEON, under QEMU
@@ -62,6 +64,11 @@ ifneq ($(and $(call has,qemu-aarch64),$(wildcard $(ARM64_LIBC)/lib/ld-linux*)),)
 else
 	$(call skip,NEON (it needs qemu-user and libc6-arm64-cross))
 endif
+
+fuzz: ## Run each fuzz target for FUZZ_TIME
+	grep -ro --include '*_test.go' '^func Fuzz[A-Za-z]*' cmd examples internal | while IFS=': ' read file _ target; do \
+		go test -C $$(dirname $$file) -run '^$$' -fuzz $$target -fuzztime $(FUZZ_TIME) -fuzzminimizetime 20x || exit 1; \
+	done
 
 lint: go-lint python-lint ## Run every linter
 
@@ -89,7 +96,7 @@ static-check: ## Check that a program without the cuda package is one static fil
 gpu-host: wheel ## Build into build/gpu-host all that a Linux GPU host without Go needs
 	rm -rf $(BUNDLE) && mkdir -p $(BUNDLE)/testdata
 	GOOS=linux go build -trimpath -buildvcs=auto -ldflags '-s -w' -o $(BUNDLE)/ ./cmd/flashcore
-	GOOS=linux go test -c -trimpath -ldflags '-s -w' -o $(BUNDLE)/ ./internal/conformance ./cuda ./opencl ./internal/tune
+	GOOS=linux go test -c -trimpath -ldflags '-s -w' -o $(BUNDLE)/ ./internal/conformance ./cuda ./opencl ./internal/stress ./internal/tune
 	GOOS=linux go test -c -trimpath -ldflags '-s -w' -o $(BUNDLE)/plans.test ./internal/cuda
 	GOOS=linux go build -C examples -tags cuda -trimpath -ldflags '-s -w' -o ../$(BUNDLE)/ ./embed ./generate
 	cp dist/*.whl .ci/gpu-host $(BUNDLE)

@@ -39,7 +39,9 @@ func loadRecipe(folder model.Folder, context int) (*recipe, error) {
 	case r.Truncated != nil:
 		return nil, model.Unsupported("truncate_dim", r.Truncated, "none")
 	}
-	r.Longest = min(cmp.Or(r.Longest, int(min(tokenizer.Longest, float64(context))), context), context)
+	if r.Longest = min(cmp.Or(r.Longest, int(min(tokenizer.Longest, float64(context))), context), context); r.Longest < 1 {
+		return nil, model.Unsupported("max_seq_length or model_max_length", r.Longest, "at least 1")
+	}
 	for _, module := range modules {
 		switch path.Ext(module.Type) {
 		case ".Transformer":

@@ -18,19 +18,20 @@ import (
 	"github.com/flashcore-go/flashcore/tensorfile"
 )
 
-func must(t *testing.T, errs ...error) {
+func must(t testing.TB, errs ...error) {
 	t.Helper()
 	if err := errors.Join(errs...); err != nil {
 		t.Fatal(err)
 	}
 }
 
-func saveTinyLlama(t *testing.T) model.Folder {
+const tinyLlama = `{"model_type": "llama", "vocab_size": 40, "hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 1,
+	"num_attention_heads": 2, "num_key_value_heads": 1, "max_position_embeddings": 16, "tie_word_embeddings": true}`
+
+func saveTinyLlama(t testing.TB) model.Folder {
 	folder, random := model.Folder(t.TempDir()), rand.New(rand.NewPCG(0, 0))
-	const config = `{"model_type": "llama", "vocab_size": 40, "hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 1,
-		"num_attention_heads": 2, "num_key_value_heads": 1, "max_position_embeddings": 16, "tie_word_embeddings": true}`
 	file, err := tensorfile.NewOutput(folder.Path("model.safetensors"))
-	must(t, err, os.WriteFile(folder.Path("config.json"), []byte(config), 0o600))
+	must(t, err, os.WriteFile(folder.Path("config.json"), []byte(tinyLlama), 0o600))
 	const attention, mlp = "layers.0.self_attn.", "layers.0.mlp."
 	shapes := map[string][]int{
 		"embed_tokens": {40, 32}, "norm": {32}, "layers.0.input_layernorm": {32}, "layers.0.post_attention_layernorm": {32},
