@@ -162,7 +162,9 @@ func matMul(a *arena) error {
 	return packed.MatMul(out, left, o)
 }
 
-func (a *arena) rows() []int { return []int{a.few(), a.below(20), a.length() * pick(&a.tape, 1, 7)}[a.below(3):] }
+func (a *arena) rows() []int {
+	return []int{a.few(), a.below(20), a.length() * pick(&a.tape, 1, 7)}[a.below(3):]
+}
 
 func norm(a *arena) error {
 	dtype, shape := a.floatType(), a.rows()

@@ -11,6 +11,7 @@ import (
 	"runtime/debug"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -25,7 +26,7 @@ import (
 	_ "github.com/flashcore-go/flashcore/opencl"
 )
 
-var calls = flag.Int("calls", 12000, "how many mixed calls TestManyCallersLeakNothing measures over")
+var calls = flag.Int("calls", 40000, "how many mixed calls TestManyCallersLeakNothing measures over")
 
 // caller is one goroutine's use of a device.
 type caller struct {
@@ -37,6 +38,7 @@ type caller struct {
 	random  *rand.Rand
 	placers []workload.Placer
 	trials  []workload.Trial
+	steps   int
 }
 
 func mixedProblems(device flashcore.Device) (placers []workload.Placer) {
@@ -116,9 +118,9 @@ func (c *caller) replay(trial workload.Trial) error {
 	return errors.Join(graph.Close(), stream.Close(), stream.Close(), ended.Wait(), ended.Close())
 }
 
-func (c *caller) run(steps int) (err error) {
+func (c *caller) run(left *atomic.Int64) (err error) {
 	c.trials = make([]workload.Trial, len(c.placers))
-	for i := 0; i < steps && err == nil; i++ {
+	for ; err == nil && left.Add(-1) >= 0; c.steps++ {
 		err = c.step()
 	}
 	if c.trials = nil; c.own != nil {
@@ -129,8 +131,8 @@ func (c *caller) run(steps int) (err error) {
 
 // usage is what the process holds.
 type usage struct {
-	heapKB, residentKB, gpuMB, goroutines, descriptors int
-	emulated                                           standin.Usage
+	objects, residentKB, gpuMB, goroutines, descriptors int
+	emulated                                            standin.Usage
 }
 
 func measure(t *testing.T, emulated *standin.Driver) (u usage) {
@@ -145,7 +147,7 @@ func measure(t *testing.T, emulated *standin.Driver) (u usage) {
 	_, err = fmt.Sscan(string(pages), new(int), &u.residentKB)
 	files, filesErr := os.ReadDir("/proc/self/fd")
 	must(t, err, filesErr)
-	u.heapKB, u.residentKB = int(memory.HeapAlloc>>10), u.residentKB*os.Getpagesize()>>10
+	u.objects, u.residentKB = int(memory.HeapObjects), u.residentKB*os.Getpagesize()>>10
 	u.goroutines, u.descriptors = runtime.NumGoroutine(), len(files)
 	if emulated != nil {
 		u.emulated = emulated.Usage()
@@ -171,6 +173,10 @@ func TestManyCallersLeakNothing(t *testing.T) {
 	var callers []*caller
 	for _, device := range devices {
 		placers := mixedProblems(device)
+		for _, place := range placers { // a first call compiles
+			trial := place(device, "")
+			must(t, trial.StartOn(nil), device.Wait(), trial.Close())
+		}
 		shared, _ := cuda.NewStream(device) // other devices refuse
 		for range 8 {
 			own, _ := cuda.NewStream(device)
@@ -181,9 +187,11 @@ func TestManyCallersLeakNothing(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(2))
 	round := func(calls int) usage {
 		var group sync.WaitGroup
+		var left atomic.Int64
+		left.Store(int64(calls))
 		for _, c := range callers {
 			group.Go(func() {
-				if err := c.run(calls / len(callers)); err != nil {
+				if err := c.run(&left); err != nil {
 					t.Errorf("%v: %v", c.device, err)
 				}
 			})
@@ -191,10 +199,13 @@ func TestManyCallersLeakNothing(t *testing.T) {
 		group.Wait()
 		return measure(t, emulated)
 	}
-	before, after := round(max(*calls/10, 8000)), round(*calls)
-	t.Logf("%d calls from %d goroutines on %v\nbefore %+v\nafter  %+v", *calls, len(callers), devices, before, after)
+	before, after, steps := round(max(*calls/10, 8000)), round(*calls), map[string]int{}
+	for _, c := range callers {
+		steps[c.device.String()] += c.steps
+	}
+	t.Logf("%d goroutines made %v calls\nbefore the last %d: %+v\nafter them: %+v", len(callers), steps, *calls, before, after)
 	// Allocators and pools keep a little more when callers happen to coincide.
-	if after.heapKB > before.heapKB+2<<10 || after.residentKB > before.residentKB+before.residentKB/8 || after.gpuMB > before.gpuMB+128 ||
+	if after.objects > before.objects+2000 || after.residentKB > before.residentKB+32<<10 || after.gpuMB > before.gpuMB+128 ||
 		after.goroutines > before.goroutines+runtime.GOMAXPROCS(0) || after.descriptors > before.descriptors ||
 		after.emulated.Allocations > before.emulated.Allocations+len(callers) || after.emulated.Events > before.emulated.Events+len(callers) ||
 		after.emulated.Streams > before.emulated.Streams || after.emulated.Graphs > before.emulated.Graphs {
@@ -203,5 +214,4 @@ func TestManyCallersLeakNothing(t *testing.T) {
 	if emulated != nil {
 		must(t, emulated.Err())
 	}
-	runtime.KeepAlive(callers)
 }
