@@ -11,16 +11,17 @@ import (
 const fewKeys = 64
 
 // attendFew serves decoding, which has too few rows to fill a vector. Its vectors run along the head instead,
-// and it reads each row of K and V once, in place, through a table of addresses.
+// and it reads each row of K and V once, in place if it can, through a table of addresses.
 func (w *worker[T]) attendFew(rows int) {
 	set, order := w.set, bits.Len(uint(rows-1))
 	var t tile[T]
 	p := &t.panel
 	p.rows, p.period, p.lanes, t.places = rows, 1<<order, set.Lanes, 1<<order
-	memory := pool.Slice[T](w.scratch, p.period*(w.D+w.Dv))
-	clear(memory[rows*w.D:])
-	p.queries, p.outputs = memory[:p.period*w.D], memory[p.period*w.D:]
-	w.gather(p.queries, w.D, &w.Q, 0, rows, 0, w.D)
+	depth, width := roundUp(w.D, set.Lanes), roundUp(w.Dv, set.Lanes)
+	memory := pool.Slice[T](w.scratch, p.period*(depth+width))
+	clear(memory)
+	p.queries, p.outputs = memory[:p.period*depth], memory[p.period*depth:]
+	w.gather(p.queries, depth, &w.Q, 0, rows, 0, w.D)
 	w.begin(p)
 
 	first, end := w.keyRange(0, rows, 1)
@@ -29,6 +30,10 @@ func (w *worker[T]) attendFew(rows int) {
 	// Each product prefetches the rows of the next, so memory is read without a pause.
 	tables := pool.Slice[uintptr](w.scratch, 2*size+micro.Overrun)
 	keys, values := tables[:size], tables[size:2*size]
+	readKeys, readValues := fewSource{keys, matrix{dtype: w.K.DType}}, fewSource{values, matrix{dtype: w.V.DType}}
+	if w.stages && first < end {
+		readKeys, readValues = w.staging(size, depth), w.staging(size, width)
+	}
 	if first < end {
 		w.list(keys, &w.K, first, end)
 	}
@@ -42,8 +47,11 @@ func (w *worker[T]) attendFew(rows int) {
 		seen := !w.Mask.Present() || w.loadMask(&t)
 		if seen {
 			w.list(values, &w.V, key, end)
-			set.Dot[w.K.DType][order](micro.Few{
-				Table: pointer(keys, 0), Ahead: pointer(values, 0), Dense: pointer(p.queries, 0), Weights: t.Scores, Count: padded, Columns: w.D,
+			if w.stages {
+				w.widenKeys(readKeys.rows, &w.K, key, key+t.keys)
+			}
+			set.Dot[readKeys.rows.dtype][order](micro.Few{
+				Table: pointer(readKeys.table, 0), Ahead: pointer(values, 0), Dense: pointer(p.queries, 0), Weights: t.Scores, Count: padded, Columns: depth,
 			})
 		}
 		if key+size < end {
@@ -56,9 +64,12 @@ func (w *worker[T]) attendFew(rows int) {
 		p.sharePeaks()
 		set.Weigh(w.softmax(&t))
 		w.drop(&t, t.Scores, set.Lanes)
-		set.Mix[w.V.DType][order](micro.Few{
-			Table: pointer(values, 0), Ahead: pointer(keys, 0), Dense: pointer(p.outputs, 0), Weights: t.Scores, Rescale: p.at(rescales, 0),
-			Count: t.keys, Columns: w.Dv,
+		if w.stages {
+			w.widenKeys(readValues.rows, &w.V, key, key+t.keys)
+		}
+		set.Mix[readValues.rows.dtype][order](micro.Few{
+			Table: pointer(readValues.table, 0), Ahead: pointer(keys, 0), Dense: pointer(p.outputs, 0), Weights: t.Scores, Rescale: p.at(rescales, 0),
+			Count: t.keys, Columns: width,
 		})
 	}
 
@@ -66,7 +77,21 @@ func (w *worker[T]) attendFew(rows int) {
 	for lane := p.period; lane < p.lanes; lane++ {
 		sums[lane&(p.period-1)] += sums[lane]
 	}
-	w.finish(p, p.outputs, w.Dv)
+	w.finish(p, p.outputs, width)
+}
+
+// fewSource lists the rows that a kernel reads. rows has their type, and their memory if they are copies.
+type fewSource struct {
+	table []uintptr
+	rows  matrix
+}
+
+func (w *worker[T]) staging(count, length int) fewSource {
+	memory := pool.Slice[T](w.scratch, count*length)
+	clear(memory)
+	s := fewSource{pool.Slice[uintptr](w.scratch, count), dense(&memory[0], length)}
+	listRun(s.table, s.rows)
+	return s
 }
 
 // sharePeaks gives all the lanes of a row the same peak.

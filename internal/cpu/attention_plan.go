@@ -45,6 +45,8 @@ type plan struct {
 	// few serves sequences of up to fewRows rows.
 	few     *micro.Set
 	fewRows int
+	// stages says that those first copy K and V into rows of whole vectors.
+	stages bool
 
 	// natural says that scores are scaled before the softmax. Otherwise the scale is part of its factor.
 	natural bool
@@ -79,8 +81,10 @@ func (p *plan) choose(problem *problem.Attention, family *micro.Family, memory *
 		p.few = p.few.Narrower
 	}
 	vectorised := p.few != nil && (p.few.Narrower != nil || p.few == p.wide)
-	if vectorised && p.K.Strides[3] == 1 && p.V.Strides[3] == 1 {
+	if p.stages = !vectorised || p.K.Strides[3] != 1 || p.V.Strides[3] != 1; !p.stages {
 		p.fewRows = min(p.few.Lanes, micro.MaxFew)
+	} else if min(p.D, p.Dv) >= 8 && p.Q.DType != tensor.Float64 { // otherwise the copy costs more than idle lanes
+		p.few, p.fewRows = p.wide, min(p.wide.Lanes/2, micro.MaxFew)
 	}
 
 	p.natural = p.Softcap != 0 || p.Slopes.Present() || p.Mask.DType.IsFloat() || !moderate(p.Scale)

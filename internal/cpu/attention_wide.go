@@ -128,14 +128,19 @@ func (w *worker[T]) loadKeys(b *keyBlock[T], size, panels int) {
 			*memory = pool.Slice[T](w.scratch, size*columns)
 		}
 		rows = dense(&(*memory)[0], columns)
-		for key := b.first; key < b.end; {
-			run, count := w.keyRows(v, key, b.end)
-			widen(w.set, rows.from(key-b.first, 0), run, count, columns)
-			key += count
-		}
+		w.widenKeys(rows, v, b.first, b.end)
 		return rows
 	}
 	b.k, b.v = load(&w.K, &b.keys), load(&w.V, &b.values)
+}
+
+// widenKeys converts some keys' rows of K or V.
+func (w *worker[T]) widenKeys(dst matrix, v *tensor.View, first, end int) {
+	for key := first; key < end; {
+		run, count := w.keyRows(v, key, end)
+		load(w.set, dst.from(key-first, 0), run, count, v.Shape[3])
+		key += count
+	}
 }
 
 // far reports whether rows are so far apart that they may compete for a few sets of the cache.

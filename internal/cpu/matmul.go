@@ -13,6 +13,7 @@ import (
 type matMul struct {
 	job pool.Job
 	productPlan
+	split splitSums
 }
 
 var matMuls recycler[matMul]
@@ -26,8 +27,10 @@ func (d *device) MatMul(p *problem.MatMul) error {
 		return naiveMatMul(p)
 	}
 	m := matMuls.get()
-	m.choose(p, family)
-	err = m.job.Run(p.Context, m, p.Batch()*m.rowBlocks*m.columnBlocks, m.cost)
+	if m.choose(p, family); m.splits > 1 {
+		m.reserveSplits()
+	}
+	err = m.job.Run(p.Context, m, p.Batch()*m.rowBlocks*m.columnBlocks*m.splits, m.cost)
 	m.MatMul = nil
 	matMuls.put(m)
 	return err
@@ -44,6 +47,9 @@ func (d *device) DescribeMatMul(p *problem.MatMul) (backend.Kernel, error) {
 		name = family.Base
 	}
 	detail := fmt.Sprintf("%s, in %d×%d tasks", methodNames[plan.method], plan.rowBlocks, plan.columnBlocks)
+	if plan.splits > 1 {
+		detail = fmt.Sprintf("%s, depth split in %d", methodNames[plan.method], plan.splits)
+	}
 	return backend.Kernel{Family: name, Detail: detail}, nil
 }
 
@@ -58,7 +64,7 @@ type block struct {
 
 func (m *matMul) Do(task int, scratch *pool.Scratch) {
 	entry, rowBlock, columnBlock := 0, 0, 0
-	if task > 0 {
+	if task > 0 && m.splits == 1 {
 		entry, rowBlock, columnBlock = task/(m.rowBlocks*m.columnBlocks), task/m.columnBlocks%m.rowBlocks, task%m.columnBlocks
 	}
 	row, rowEnd := portionOf(m.rows, m.rowGrain, m.rowBlocks, rowBlock)
@@ -74,11 +80,13 @@ func (m *matMul) Do(task int, scratch *pool.Scratch) {
 	if bias.start != nil {
 		w.bias = bias.from(row, column)
 	}
-	switch m.method {
-	case dotted:
+	switch {
+	case m.method == dotted:
 		w.dotFew()
-	case mixed:
+	case m.method == mixed:
 		w.mixFew()
+	case m.splits > 1:
+		w.multiplySplit(task)
 	default:
 		w.multiplyMany()
 	}

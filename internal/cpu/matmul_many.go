@@ -18,7 +18,9 @@ var zeros [maxTaskColumns]float64
 type sweep struct {
 	block
 	k, depth int
-	layer    layer
+	// started says that earlier layers have left sums.
+	started bool
+	layer   layer
 	// ragged is the vector of columns that N does not fill, if the layer lacks it.
 	ragged matrix
 	// streams says that the layer is read from memory as the kernels go.
@@ -30,26 +32,31 @@ type sweep struct {
 
 // multiplyMany takes the block through each layer of B in turn.
 func (w *block) multiplyMany() {
-	s := sweep{block: *w}
+	sums, rows := w.out, roundUp(w.rows, pairedRows)
+	if w.K <= w.depth {
+		rows = min(rows, stripRows)
+	}
+	if !w.direct {
+		sums = borrow(w.scratch, w.real, rows, roundUp(w.columns, w.set.Lanes))
+	}
+	w.sumLayers(sums, 0, w.K)
+}
+
+// sumLayers multiplies from one k to another. Unless that is a split, it also finishes Out.
+func (w *block) sumLayers(sums matrix, first, end int) {
+	s := sweep{block: *w, k: first, streams: w.streams()}
 	s.band.Alpha, s.band.Bias = 1, unsafe.Pointer(&zeros)
-	sums, layered, padded := w.out, w.K > w.depth, roundUp(w.columns, w.set.Lanes)
 	if w.direct {
 		s.band.Alpha, s.band.Beta = w.Alpha, w.Beta
 		if w.bias.start != nil {
 			s.band.Bias = w.padded(w.bias, 1, w.columns, w.width).start
 		}
-	} else {
-		rows := roundUp(w.rows, pairedRows)
-		if !layered {
-			rows = min(rows, stripRows)
-		}
-		sums = borrow(w.scratch, w.real, rows, padded)
 	}
 	if s.band.Beta != 0 {
 		s.band.Reads = 1
 	}
 	f := finisher{block: *w}
-	for ; s.k < max(w.K, 1); s.k += w.depth {
+	for ; s.k < max(end, 1); s.k += w.depth {
 		s.depth = min(w.depth, w.K-s.k)
 		if w.K > 0 {
 			s.fetchLayer()
@@ -59,22 +66,22 @@ func (w *block) multiplyMany() {
 				return
 			}
 			rows, c := min(stripRows, w.rows-row), sums
-			if w.direct || layered {
+			if w.direct || w.K > w.depth {
 				c = sums.from(row, 0)
 			}
 			switch {
 			case w.K == 0:
-				c.zero(rows, padded)
+				c.zero(rows, roundUp(w.columns, w.set.Lanes))
 			case w.pairs != nil:
 				s.multiplyPairs(c, row, rows)
 			default:
 				s.multiplyStrip(c, row, rows)
 			}
-			if !w.direct && s.k+s.depth == w.K {
+			if !w.direct && w.splits == 1 && s.k+s.depth == w.K {
 				f.finish(c, row, 0, rows, w.columns)
 			}
 		}
-		s.band.Reads, s.band.Beta, s.band.Bias = 1, 1, unsafe.Pointer(&zeros)
+		s.band.Reads, s.band.Beta, s.band.Bias, s.started = 1, 1, unsafe.Pointer(&zeros), true
 	}
 }
 
@@ -100,7 +107,6 @@ func (s *sweep) fetchLayer() {
 		}
 	case prepacked:
 		s.layer = s.weightsLayer(s.b, s.N, s.k, s.column)
-		s.streams = s.M <= fewRows && s.set.Stream[s.b.dtype][0] != nil
 		if s.pairs == nil && s.b.dtype != s.real && !s.streams {
 			stored := s.layer.first
 			s.layer = room(s.real)
@@ -162,6 +168,9 @@ func (s *sweep) multiplyBand(c, a matrix, height int) {
 	if s.streams {
 		s.throughEdge(set.Stream[s.b.dtype][height-1], &band, c.from(0, done), height, left)
 		return
+	}
+	if !s.direct && s.method != inPlace { // both the layer and the sums have whole vectors
+		left = roundUp(left, set.Lanes)
 	}
 	whole := left & -set.Lanes
 	if whole > 0 {

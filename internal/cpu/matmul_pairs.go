@@ -46,7 +46,7 @@ func (s *sweep) multiplyPairs(c matrix, row, rows int) {
 		a = s.stagePairs(a, rows, height, depth)
 	}
 	kernels := &s.pairs.Start
-	if s.k > 0 {
+	if s.started {
 		kernels = &s.pairs.Continue
 	}
 	for column := 0; column < s.columns; column += s.width {

@@ -26,15 +26,18 @@ var methodNames = [...]string{
 }
 
 const (
-	// fewRows is the most rows for which the product is bound by reading B.
-	fewRows = 16
+	// fewRows is the most rows for which the product is bound by reading B. Where that comes from memory, packing it
+	// costs the widest vectors more than it saves up to farRows, and packed weights are streamed up to streamedRows.
+	fewRows, farRows, streamedRows = 16, 32, 48
+	farBytes                       = 4 << 20
 	// maxFewElements bounds an A of few rows, of which each task makes a copy.
 	maxFewElements = 1 << 20
 	// maxTaskRows keeps a task short, and maxSummedRows its sums near when they are not kept in Out.
 	maxTaskRows, maxSummedRows = 2048, 512
 	maxTaskColumns             = 1024
-	// longTask is the time above which more tasks than threads repay their extra packing, by ending together.
-	longTask = 400 * time.Microsecond
+	// Where a task takes longer than longTask over the number of threads, more tasks than threads repay their extra
+	// packing: the more threads there are, the likelier that one is late.
+	longTask = 800 * time.Microsecond
 )
 
 // blockBytes is the size of a packed block of B.
@@ -53,6 +56,7 @@ type productPlan struct {
 	direct bool
 
 	rowGrain, columnGrain, rowBlocks, columnBlocks int
+	splits                                         int
 	cost                                           time.Duration
 }
 
@@ -92,7 +96,8 @@ func (p *productPlan) choose(problem *problem.MatMul, family *micro.Family) {
 	if p.method == dotted || p.method == mixed {
 		p.pairs = nil
 	}
-	p.direct = p.pairs == nil && p.K > 0 && out.dtype == p.real && out.gapless() && bias.stride == 0
+	p.chooseSplits()
+	p.direct = p.pairs == nil && p.K > 0 && p.splits == 1 && out.dtype == p.real && out.gapless() && bias.stride == 0
 
 	work := float64(p.Batch()) * float64(p.K+8)
 	lanes := p.set.Lanes
@@ -112,10 +117,13 @@ func (p *productPlan) swaps() bool {
 }
 
 func (p *productPlan) methodFor(b matrix) method {
-	few, lanes := p.rows <= fewRows && p.K > 0 && p.rows*p.K <= maxFewElements, p.set.Lanes
+	most := fewRows
 	if p.pairs != nil && p.pairs.Grain > 1 {
-		few = few && p.rows <= 4
+		most = 4
+	} else if p.pairs == nil && p.set.Lanes == micro.MaxLanes && p.columns > maxTaskColumns && p.K*p.columns > farBytes/b.dtype.Size() {
+		most = farRows
 	}
+	few, lanes := p.rows <= most && p.K > 0 && p.rows*p.K <= maxFewElements, p.set.Lanes
 	switch {
 	case p.Packed:
 		return prepacked
@@ -129,6 +137,11 @@ func (p *productPlan) methodFor(b matrix) method {
 	return packing
 }
 
+// streams reports whether packed weights are read from memory as the kernels go.
+func (p *productPlan) streams() bool {
+	return p.method == prepacked && p.pairs == nil && p.rows <= streamedRows && p.set.Stream[p.B.DType][0] != nil
+}
+
 // divide chooses the grid of tasks that the threads should get through soonest.
 func (p *productPlan) divide() {
 	p.rowGrain, p.columnGrain = micro.Height, p.width
@@ -137,22 +150,22 @@ func (p *productPlan) divide() {
 	perColumn, perRow := 12, 16
 	switch {
 	case p.method == dotted:
-		p.rowGrain, p.columnGrain, widest = fewRows, dotColumns, 1024
+		p.rowGrain, p.columnGrain, widest = farRows, dotColumns, 1024
 	case p.method == mixed:
-		p.rowGrain, widest = fewRows, mixBytes/(min(p.rows, micro.MaxFew)*p.real.Size())
+		p.rowGrain, widest = farRows, mixBytes/(min(p.rows, micro.MaxFew)*p.real.Size())
 	case p.pairs != nil:
 		p.rowGrain, perColumn, perRow = pairedRows, 64, 32
 	case p.method != packing:
 		perColumn = 4
 	}
-	if p.method == prepacked && p.rows <= fewRows {
-		p.rowGrain, widest = fewRows, max(widest/4, p.width)
+	if p.method == prepacked && (p.rows <= fewRows || p.streams()) {
+		p.rowGrain, widest = streamedRows, max(widest/4, p.width)
 	}
 	if !p.direct {
 		tallest = maxSummedRows
 	}
 	p.rowBlocks, p.columnBlocks = 1, 1
-	if p.rows <= tallest && p.columns <= widest && pool.Small(p.cost) {
+	if p.splits > 1 || p.rows <= tallest && p.columns <= widest && pool.Small(p.cost) {
 		return
 	}
 
@@ -160,7 +173,7 @@ func (p *productPlan) divide() {
 	rowGrains, columnGrains := ceilDiv(p.rows, p.rowGrain), ceilDiv(p.columns, p.columnGrain)
 	fewestRows, fewestColumns := ceilDiv(p.rows, tallest), ceilDiv(columnGrains, max(widest/p.columnGrain, 1))
 	threads := pool.Threads()
-	wanted := threads * p.Tuning.PickPower("tasks_per_thread", int(min(p.cost/longTask/time.Duration(threads)+1, 4)), 1, 16)
+	wanted := threads * p.Tuning.PickPower("tasks_per_thread", int(min(p.cost/longTask+1, 4)), 1, 16)
 	best := math.Inf(1)
 	for columnBlocks := fewestColumns; columnBlocks <= min(max(fewestColumns+threads, wanted), columnGrains); columnBlocks++ {
 		rowBlocks := min(max(wanted/(p.Batch()*columnBlocks), fewestRows), rowGrains)

@@ -16,6 +16,8 @@ func threadedProducts(dtype flashcore.DType) []workload.MatMulSpec {
 	cases := []workload.MatMulSpec{
 		{M: 101, N: 147, K: 531}, {M: 67, N: 131, K: 77, B: turned, Out: turned}, {M: 301, N: 21, K: 270}, {M: 50, N: 150, K: 531, Packed: true},
 		{M: 3, N: 323, K: 1100}, {M: 11, N: 323, K: 1101, B: turned}, {M: 323, N: 2, K: 1100}, {M: 7, N: 323, K: 1100, Packed: true},
+		{M: 37, N: 71, K: 3100}, {M: 100, N: 19, K: 2049, A: turned, Out: turned}, {M: 41, N: 150, K: 300, Packed: true},
+		{M: 21, N: 1030, K: 1021}, {M: 30, N: 1030, K: 1021, B: turned},
 	}
 	for i := range cases {
 		cases[i].DType, cases[i].Bias, cases[i].Beta, cases[i].Alpha = dtype, dtype, float64(i%2), flashcore.Some(0.3)
