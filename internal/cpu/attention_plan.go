@@ -66,7 +66,7 @@ type plan struct {
 
 func (p *plan) choose(problem *problem.Attention, family *micro.Family, memory *pool.Scratch) {
 	p.Attention, p.group = problem, problem.Group()
-	p.wide = family.Set(p.Q.DType)
+	p.wide = family.Fastest(p.Q.DType)
 	p.panelRows = p.wide.Lanes * p.wide.Vectors
 
 	p.pairs, p.blockKeys = nil, blockKeys

@@ -19,7 +19,11 @@ const (
 
 // groups cuts the rows into groups of a power of two, of which the last may end in padding.
 func (w *block) groups() (order, period, count int) {
-	order = bits.Len(uint(min(w.rows, w.set.Lanes, micro.MaxFew) - 1))
+	rows := w.rows
+	if w.method == dotted && w.columns <= 4 {
+		rows = max(rows, w.set.Lanes/4) // a vector of sums is filled with fewer loads from padding than from repeated columns
+	}
+	order = bits.Len(uint(min(rows, w.set.Lanes, micro.MaxFew) - 1))
 	return order, 1 << order, ceilDiv(w.rows, 1<<order)
 }
 
@@ -76,14 +80,14 @@ func (w *block) dotFew() {
 				total := sums.from(group*padded+column, 0)
 				few := micro.Few{
 					Table: pointer(tables, 0), Ahead: pointer(tables, dotColumns), Dense: layerOfA(k).from(group*period, 0).start,
-					Weights: total.start, Count: dotColumns, Columns: next(k) - k,
+					Weights: total.start, Count: roundUp(count, set.Lanes>>order), Columns: next(k) - k,
 				}
 				if k > 0 {
 					few.Weights = partial.start
 				}
 				set.Dot[b.dtype][order](few)
 				if k > 0 {
-					addWeighted(set, total, partial, 1, 1, 1, dotColumns*period)
+					addWeighted(set, total, partial, 1, 1, 1, few.Count*period)
 				}
 			}
 		}

@@ -7,7 +7,7 @@ import (
 	"github.com/flashcore-go/flashcore/internal/tensor"
 )
 
-// finishRows is how many rows go through all the steps of finishing together.
+// finishRows is how many rows go through all the steps of finishing together, unless each is a single vector.
 const finishRows = 16
 
 // finisher takes sums that were kept apart to Out.
@@ -38,8 +38,12 @@ func (f *finisher) finish(sums matrix, row, column, rows, columns int) {
 		load(set, dst, src, rows, columns)
 		return dst
 	}
-	for i := 0; i < rows; i += finishRows {
-		part, height, factor := sums.from(i, 0), min(finishRows, rows-i), f.Alpha
+	step := finishRows
+	if length == set.Lanes {
+		step = rows
+	}
+	for i := 0; i < rows; i += step {
+		part, height, factor := sums.from(i, 0), min(step, rows-i), f.Alpha
 		if !part.gapless() || height > 1 && part.stride < length*size {
 			part = stage(&f.turned, part, height)
 		}

@@ -129,8 +129,12 @@ func (s *sweep) multiplyStrip(c matrix, row, rows int) {
 		if s.strip.start == nil {
 			s.strip = borrow(s.scratch, s.real, min(s.rows, stripRows), s.block.depth+s.set.Lanes)
 		}
-		load(s.set, s.strip, a, rows, s.depth)
-		a = s.strip
+		strip := s.strip
+		if s.depth < s.set.Lanes {
+			strip.stride = s.depth * strip.step // so that short rows can be converted as one
+		}
+		load(s.set, strip, a, rows, s.depth)
+		a = strip
 	}
 	for i := 0; i < rows; {
 		height := min(rows-i, micro.Height)

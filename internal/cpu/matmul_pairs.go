@@ -12,19 +12,28 @@ const pairedRows = 32
 // packPairs fills rows of a panel with pairs of neighbours along k. A row of pairs takes the place of two of dst.
 func (p *panels) packPairs(dst, src matrix, rows, columns int) {
 	paired := matrix{dst.start, 2 * dst.stride, 4, tensor.Float32}
-	wholeRows, wholeColumns := rows&^1, 0
+	wholeRows, wholeColumns, done := rows&^1, 0, 0
 	switch {
 	case wholeRows == 0:
 	case src.transposed().gapless():
 		wholeColumns = columns
 		load(p.set, paired, matrix{src.start, 4, src.step, tensor.Float32}, rows/2, columns)
-	case src.gapless() && columns >= p.set.Lanes:
+	case src.gapless():
+		interleave := func(column, rows, columns int) {
+			if rows > 0 && columns > 0 {
+				p.pairs.Interleave(micro.Convert{
+					Dst: paired.from(0, column).start, Src: src.from(0, column).start,
+					DstStride: paired.stride, SrcStride: src.stride, Rows: rows / 2, Columns: columns,
+				})
+			}
+		}
 		wholeColumns = columns & -p.set.Lanes
-		p.pairs.Interleave(micro.Convert{
-			Dst: paired.start, Src: src.start, DstStride: paired.stride, SrcStride: src.stride, Rows: rows / 2, Columns: wholeColumns,
-		})
+		if interleave(0, wholeRows, wholeColumns); wholeColumns < columns {
+			done = src.overrunnable(rows, columns-wholeColumns, p.set.Lanes) &^ 1
+			interleave(wholeColumns, done, p.set.Lanes)
+		}
 	}
-	for k := range rows {
+	for k := done; k < rows; k++ {
 		first := wholeColumns
 		if k >= wholeRows {
 			first = 0

@@ -15,7 +15,7 @@ import (
 const maxDepth = 256
 
 // panels is the layout in which the kernels read B. Its rows are cut into layers of one depth, and each layer into
-// panels of one width, which follow each other in memory. Columns past the last hold zeros.
+// panels of one width, which follow each other in memory. Columns past the last may hold anything.
 type panels struct {
 	set  *micro.Set
 	real tensor.DType
@@ -25,13 +25,13 @@ type panels struct {
 }
 
 func panelsFor(family *micro.Family, a, b tensor.DType, k, deepest int) panels {
-	p := panels{set: family.Set(a), real: a.Accumulator(), depth: max(k, 1)}
+	p := panels{set: family.Fastest(a), real: a.Accumulator(), depth: max(k, 1)}
 	p.width = p.set.Lanes * p.set.Vectors
 	grain := 1
 	if k > deepest {
 		grain = 16
 	}
-	if a == tensor.BFloat16 && b == tensor.BFloat16 && family.Pairs != nil {
+	if a == tensor.BFloat16 && b == tensor.BFloat16 && family.Pairs != nil && k >= 4 {
 		p.pairs, deepest, grain = family.Pairs, 2*deepest, 2*family.Pairs.Grain
 	}
 	if k > deepest {
@@ -79,7 +79,7 @@ func (p *panels) pack(dst layer, src matrix, depth, columns int) {
 	}
 	// Memory likes long runs, so gapless rows are read a few at a time across all the panels.
 	run := depth
-	if src.gapless() {
+	if src.gapless() && count > 1 {
 		run = 16
 	}
 	for k := 0; k < depth; k += run {
@@ -90,12 +90,23 @@ func (p *panels) pack(dst layer, src matrix, depth, columns int) {
 			case p.pairs != nil:
 				p.packPairs(to, from, rows, width)
 			case to.dtype == p.real:
-				load(p.set, to, from, rows, width)
+				p.loadRoughly(to, from, rows, width)
 			default:
 				move(to, from, rows, width)
 			}
 		}
 	}
+}
+
+// loadRoughly is load, but may fill the rest of each row's vector with whatever follows in src.
+func (p *panels) loadRoughly(dst, src matrix, rows, columns int) {
+	if short := p.set.Narrowest(); columns < short.Lanes && src.gapless() {
+		if done := src.overrunnable(rows, columns, short.Lanes); done > 0 {
+			widen(short, dst, src, done, short.Lanes)
+			dst, src, rows = dst.from(done, 0), src.from(done, 0), rows-done
+		}
+	}
+	load(p.set, dst, src, rows, columns)
 }
 
 // weightsLayer is a layer of packed weights with n columns, from the panel that holds a column on.

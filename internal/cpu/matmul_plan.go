@@ -97,7 +97,7 @@ func (p *productPlan) choose(problem *problem.MatMul, family *micro.Family) {
 		p.pairs = nil
 	}
 	p.chooseSplits()
-	p.direct = p.pairs == nil && p.K > 0 && p.splits == 1 && out.dtype == p.real && out.gapless() && bias.stride == 0
+	p.direct = p.pairs == nil && p.K > 0 && p.splits == 1 && !p.thin() && out.dtype == p.real && out.gapless() && bias.stride == 0
 
 	work := float64(p.Batch()) * float64(p.K+8)
 	lanes := p.set.Lanes
@@ -110,6 +110,9 @@ func (p *productPlan) choose(problem *problem.MatMul, family *micro.Family) {
 
 // swaps reports whether the transposed product has the few rows, or else the gapless rows of Out.
 func (p *productPlan) swaps() bool {
+	if p.M > fewRows && p.N > 1 && p.K < 16 && p.Out.Strides[2] != 1 {
+		return false // A's rows are too short to turn
+	}
 	if min(p.M, p.N) <= fewRows {
 		return p.M > fewRows && (p.N < 8 || p.K > 64) || p.N == 1 && p.M > 1
 	}
@@ -127,7 +130,7 @@ func (p *productPlan) methodFor(b matrix) method {
 	switch {
 	case p.Packed:
 		return prepacked
-	case b.gapless() && b.dtype == p.real && p.K*abs(b.stride) <= 48<<10:
+	case b.gapless() && b.dtype == p.real && !p.thin() && p.K*abs(b.stride) <= 48<<10:
 		return inPlace
 	case few && b.transposed().gapless() && p.K >= 4*lanes:
 		return dotted
@@ -136,6 +139,9 @@ func (p *productPlan) methodFor(b matrix) method {
 	}
 	return packing
 }
+
+// thin reports whether Out has many rows that do not fill a vector, which are best finished together.
+func (p *productPlan) thin() bool { return p.rows > fewRows && p.columns < p.set.Lanes }
 
 // streams reports whether packed weights are read from memory as the kernels go.
 func (p *productPlan) streams() bool {

@@ -37,7 +37,9 @@ func (m *matMul) reserveSplits() {
 	m.split.all = borrow(&m.split.memory, m.real, m.splits*roundUp(m.rows, pairedRows), roundUp(m.columns, m.set.Lanes))
 }
 
-func (m *matMul) sumsOf(split int) matrix { return m.split.all.from(split*roundUp(m.rows, pairedRows), 0) }
+func (m *matMul) sumsOf(split int) matrix {
+	return m.split.all.from(split*roundUp(m.rows, pairedRows), 0)
+}
 
 // multiplySplit takes the whole of Out through one share of the depth.
 func (w *block) multiplySplit(split int) {

@@ -39,6 +39,17 @@ func (m matrix) from(row, column int) matrix {
 // gapless reports whether the elements of a row are neighbours.
 func (m matrix) gapless() bool { return m.step == m.dtype.Size() }
 
+// unbroken reports whether the rows, too, follow each other without gaps.
+func (m matrix) unbroken(columns int) bool { return m.gapless() && m.stride == columns*m.step }
+
+// overrunnable counts the first rows whose elements can be taken to a greater length without passing the last row's end.
+func (m matrix) overrunnable(rows, columns, length int) int {
+	if m.stride <= 0 {
+		return 0
+	}
+	return max(rows-ceilDiv((length-columns)*m.step, m.stride), 0)
+}
+
 // move copies elements as they are.
 func move(dst, src matrix, rows, columns int) {
 	switch size := src.dtype.Size(); {
@@ -69,6 +80,9 @@ func moveEach[E any](dst, src matrix, rows, columns int) {
 // widen converts src into gapless rows of the set's precision.
 func widen(set *micro.Set, dst, src matrix, rows, columns int) {
 	if src.gapless() {
+		if columns < set.Lanes && src.unbroken(columns) && dst.unbroken(columns) {
+			rows, columns = 1, rows*columns
+		}
 		set.For(columns).Widen[src.dtype](micro.Convert{
 			Dst: dst.start, Src: src.start, DstStride: dst.stride, SrcStride: src.stride, Rows: rows, Columns: columns,
 		})
@@ -87,6 +101,13 @@ func widen(set *micro.Set, dst, src matrix, rows, columns int) {
 // narrow multiplies gapless rows of the set's precision by a column of factors, and rounds them into dst.
 func narrow(set *micro.Set, dst, src, factors matrix, rows, columns int) {
 	if dst.gapless() {
+		// Rows shorter than a vector are written as whole ones, whose excess the next rows overwrite.
+		if short := set.Narrowest(); columns < short.Lanes && short.Narrower != nil && rows > 2 && dst.unbroken(columns) {
+			if done := min(dst.overrunnable(rows, columns, short.Lanes), src.overrunnable(rows, columns, short.Lanes)); done > 0 {
+				narrow(short, dst, src, factors, done, short.Lanes)
+				dst, src, factors, rows = dst.from(done, 0), src.from(done, 0), factors.from(done, 0), rows-done
+			}
+		}
 		set.For(columns).Narrow[dst.dtype](micro.Convert{
 			Dst: dst.start, Src: src.start, Factors: factors.start,
 			DstStride: dst.stride, SrcStride: src.stride, FactorStride: factors.stride, Rows: rows, Columns: columns,

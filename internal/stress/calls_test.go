@@ -142,7 +142,7 @@ func merge(a *arena) error {
 }
 
 func matMul(a *arena) error {
-	dtype, m, n, k := a.floatType(), a.length(), a.length()*pick(&a.tape, 1, 1, 5), a.length()*pick(&a.tape, 1, 1, 9)
+	dtype, m, n, k := a.floatType(), a.length(), a.length()*pick(&a.tape, 1, 1, 5), a.length()*pick(&a.tape, 1, 1, 1, 1, 9, 33)
 	weights, batch := dtype, []int{a.few(), a.few()}[2-a.below(3):]
 	if dtype == flashcore.Float32 {
 		weights = pick(&a.tape, dtype, dtype, flashcore.BFloat16, flashcore.Float16)

@@ -14,6 +14,7 @@ func bf16PairsScores3(a Product)
 func bf16PairsValues3(a Product)
 func bf16PairsWeigh(a Softmax)
 func bf16PairsPack(a Convert)
+func bf16PairsNarrow(a Convert)
 func bf16PairsRotateBFloat16x0(a Rotate)
 func bf16PairsRotateBFloat16x1(a Rotate)
 func bf16PairsBurn(a Rounds)
@@ -30,6 +31,7 @@ func bf16Pairs() *Pairs {
 	s.Values[3] = bf16PairsValues3
 	s.Weigh = bf16PairsWeigh
 	s.Pack = bf16PairsPack
+	s.Narrow = bf16PairsNarrow
 	s.Rotate[tensor.BFloat16][0] = bf16PairsRotateBFloat16x0
 	s.Rotate[tensor.BFloat16][1] = bf16PairsRotateBFloat16x1
 	s.Burn = bf16PairsBurn

@@ -4650,6 +4650,74 @@ end1:
 	VZEROUPPER
 	RET
 
+TEXT ·bf16PairsNarrow(SB), NOSPLIT, $0-64
+	MOVQ a_Factors+16(FP), AX
+	MOVQ a_Dst+0(FP), CX
+	MOVQ a_Src+8(FP), DX
+	MOVQ a_DstStride+24(FP), BX
+	MOVQ a_SrcStride+32(FP), SI
+	MOVQ a_Rows+48(FP), DI
+repeat1:
+	VBROADCASTSS (AX), Z0
+	MOVQ a_FactorStride+40(FP), R8
+	ADDQ R8, AX
+	MOVQ CX, R8
+	MOVQ DX, R9
+	MOVQ a_Columns+56(FP), R10
+	CMPQ R10, $64
+	JLT end2
+while3:
+	VMOVUPS (R9), Z1
+	VMULPS Z0, Z1, Z1
+	BYTE $0x62; BYTE $0xf2; BYTE $0x77; BYTE $0x48; BYTE $0x72; BYTE $0xc9 // vcvtne2ps2bf16 zmm1, zmm1, zmm1
+	VMOVUPS Y1, (R8)
+	VMOVUPS 64(R9), Z1
+	VMULPS Z0, Z1, Z1
+	BYTE $0x62; BYTE $0xf2; BYTE $0x77; BYTE $0x48; BYTE $0x72; BYTE $0xc9 // vcvtne2ps2bf16 zmm1, zmm1, zmm1
+	VMOVUPS Y1, 32(R8)
+	VMOVUPS 128(R9), Z1
+	VMULPS Z0, Z1, Z1
+	BYTE $0x62; BYTE $0xf2; BYTE $0x77; BYTE $0x48; BYTE $0x72; BYTE $0xc9 // vcvtne2ps2bf16 zmm1, zmm1, zmm1
+	VMOVUPS Y1, 64(R8)
+	VMOVUPS 192(R9), Z1
+	VMULPS Z0, Z1, Z1
+	BYTE $0x62; BYTE $0xf2; BYTE $0x77; BYTE $0x48; BYTE $0x72; BYTE $0xc9 // vcvtne2ps2bf16 zmm1, zmm1, zmm1
+	VMOVUPS Y1, 96(R8)
+	ADDQ $128, R8
+	ADDQ $256, R9
+	ADDQ $-64, R10
+	CMPQ R10, $64
+	JGE while3
+end2:
+	CMPQ R10, $16
+	JLT end4
+while5:
+	VMOVUPS (R9), Z1
+	VMULPS Z0, Z1, Z1
+	BYTE $0x62; BYTE $0xf2; BYTE $0x77; BYTE $0x48; BYTE $0x72; BYTE $0xc9 // vcvtne2ps2bf16 zmm1, zmm1, zmm1
+	VMOVUPS Y1, (R8)
+	ADDQ $32, R8
+	ADDQ $64, R9
+	ADDQ $-16, R10
+	CMPQ R10, $16
+	JGE while5
+end4:
+	CMPQ R10, $1
+	JLT end6
+	LEAQ (R8)(R10*2), R8
+	LEAQ (R9)(R10*4), R9
+	VMOVUPS -64(R9), Z1
+	VMULPS Z0, Z1, Z0
+	BYTE $0x62; BYTE $0xf2; BYTE $0x7f; BYTE $0x48; BYTE $0x72; BYTE $0xc0 // vcvtne2ps2bf16 zmm0, zmm0, zmm0
+	VMOVUPS Y0, -32(R8)
+end6:
+	ADDQ BX, CX
+	ADDQ SI, DX
+	DECQ DI
+	JNE repeat1
+	VZEROUPPER
+	RET
+
 TEXT ·bf16PairsRotateBFloat16x0(SB), NOSPLIT, $0-96
 	MOVQ a_Pairs+64(FP), AX
 	MOVQ a_Dst+0(FP), CX

@@ -95,7 +95,8 @@ type Pairs struct {
 	Weigh func(Softmax)
 	// Pack sets Dst[j][i] to the pair of Src[2i][j] and Src[2i+1][j]. Rows counts i. Both counts are multiples of Lanes.
 	Pack func(Convert)
-	// Rotate is that of Set, for bfloat16 alone. Subnormal results become zero.
+	// Narrow and Rotate are those of Set, for bfloat16 alone. Subnormal results become zero.
+	Narrow func(Convert)
 	Rotate [types][2]func(Rotate)
 	// Burn is that of Set, with 2·Grain² times the arithmetic.
 	Burn func(Rounds)
@@ -185,6 +186,14 @@ const BurnVectors = 12
 // For returns the widest set of the chain whose vectors fit in a row of the given length.
 func (s *Set) For(columns int) *Set {
 	for s.Lanes > columns && s.Narrower != nil {
+		s = s.Narrower
+	}
+	return s
+}
+
+// Narrowest returns the last set of the chain that is not plain Go, or else s.
+func (s *Set) Narrowest() *Set {
+	for s.Narrower != nil && s.Narrower.Narrower != nil {
 		s = s.Narrower
 	}
 	return s

@@ -11,6 +11,8 @@ type Family struct {
 	// Pairs is nil unless the family adds bfloat16 products to the one named Base.
 	Pairs *Pairs
 	Base  string
+	// flushing is Single with the Narrow of Pairs.
+	flushing *Set
 }
 
 // Portable is the family in plain Go.
@@ -31,6 +33,14 @@ func (f *Family) Set(t tensor.DType) *Set {
 	return f.Single
 }
 
+// Fastest is Set for products and attention, which may round a subnormal bfloat16 to zero.
+func (f *Family) Fastest(t tensor.DType) *Set {
+	if t == tensor.BFloat16 && f.Pairs != nil {
+		return f.flushing
+	}
+	return f.Set(t)
+}
+
 // widening makes a family whose sets fall back on those of a narrower one.
 func (f *Family) widening(name string, single, double *Set) *Family {
 	single.Narrower, double.Narrower = f.Single, f.Double
@@ -39,5 +49,7 @@ func (f *Family) widening(name string, single, double *Set) *Family {
 
 // pairing makes a family that differs only in its bfloat16 products.
 func (f *Family) pairing(name string, pairs *Pairs) *Family {
-	return &Family{Name: name, Single: f.Single, Double: f.Double, Pairs: pairs, Base: f.Name}
+	flushing := *f.Single
+	flushing.Narrow[tensor.BFloat16] = pairs.Narrow
+	return &Family{Name: name, Single: f.Single, Double: f.Double, Pairs: pairs, Base: f.Name, flushing: &flushing}
 }

@@ -21,7 +21,7 @@ func supported() []*Family {
 	}
 	if cpuid.CPU.Supports(cpuid.AMXTILE, cpuid.AMXBF16) && tilesGranted() {
 		tiles := amxPairs()
-		tiles.Weigh, tiles.Pack, tiles.Rotate = paired.Pairs.Weigh, paired.Pairs.Pack, paired.Pairs.Rotate
+		tiles.Weigh, tiles.Pack, tiles.Narrow, tiles.Rotate = paired.Pairs.Weigh, paired.Pairs.Pack, paired.Pairs.Narrow, paired.Pairs.Rotate
 		families = append([]*Family{avx512.pairing("amx", tiles)}, families...)
 	}
 	return families

@@ -1,14 +1,14 @@
 package main
 
-// convert moves rows from one type to another. For each row, begin returns what to do to its vectors.
+// convert moves rows from one type to another. For each row, begin returns how to store its vectors.
 // A row that ends inside a vector has its last vector moved back to overlap the one before.
-func (k kernel) convert(to, from Type, begin func() func(Vec) Vec) {
+func (k kernel) convert(to, from Type, begin func() func(Mem, Vec)) {
 	dstRow, srcRow := k.Argument("Dst"), k.Argument("Src")
 	dstStride, srcStride := k.Argument("DstStride"), k.Argument("SrcStride")
 	dstSize, srcSize := k.lanes()*to.Size, k.lanes()*from.Size
 	k.Repeat(k.Argument("Rows"), func() {
-		change, dst, src, columns := begin(), k.Copy(dstRow), k.Copy(srcRow), k.Argument("Columns")
-		move := func(v int) { k.Store(to, dst.At(v*dstSize), change(k.Load(from, src.At(v*srcSize)))) }
+		store, dst, src, columns := begin(), k.Copy(dstRow), k.Copy(srcRow), k.Argument("Columns")
+		move := func(v int) { store(dst.At(v*dstSize), k.Load(from, src.At(v*srcSize))) }
 		k.Cover(columns, k.lanes(), []int{4, 1}, func(vectors int) {
 			for v := range vectors {
 				move(v)
@@ -27,15 +27,17 @@ func (k kernel) convert(to, from Type, begin func() func(Vec) Vec) {
 }
 
 func (k kernel) widen(t Type) {
-	k.convert(k.real, t, func() func(Vec) Vec { return func(v Vec) Vec { return v } })
+	k.convert(k.real, t, func() func(Mem, Vec) { return func(to Mem, v Vec) { k.Store(k.real, to, v) } })
 }
 
-func (k kernel) narrow(t Type) {
+func (k kernel) narrow(t Type) { k.narrowWith(t, func(to Mem, v Vec) { k.Store(t, to, v) }) }
+
+func (k kernel) narrowWith(t Type, store func(Mem, Vec)) {
 	factors := k.Argument("Factors")
-	k.convert(t, k.real, func() func(Vec) Vec {
+	k.convert(t, k.real, func() func(Mem, Vec) {
 		factor := k.Broadcast(factors.At(0))
 		k.AdvanceBy(factors, k.Argument("FactorStride"), 1)
-		return func(v Vec) Vec { return k.Mul(v, factor) }
+		return func(to Mem, v Vec) { store(to, k.Mul(v, factor)) }
 	})
 }
 

@@ -16,6 +16,7 @@ func describePairs() *file {
 	}
 	s.add("Softmax", kernel.weighPairs, "Weigh")
 	s.add("Convert", kernel.pack, "Pack")
+	s.add("Convert", func(k kernel) { k.narrowWith(bfloat16Type, k.storeBrain) }, "Narrow")
 	describeRotary(s, bfloat16Type, storeBrains)
 	s.add("Rounds", func(k kernel) { k.burn(k.dotPairs) }, "Burn")
 	s.end()
@@ -49,6 +50,13 @@ func (k kernel) evex(name string, prefix, opcode int, dst, a, b Vec) {
 }
 
 func (k kernel) dotPairs(sum, a, b Vec) { k.evex("vdpbf16ps", prefixF3, 0x52, sum, a, b) }
+
+// storeBrain rounds with one instruction.
+func (k kernel) storeBrain(to Mem, v Vec) {
+	twice := newVec()
+	k.evex("vcvtne2ps2bf16", prefixF2, 0x72, twice, v, v)
+	k.x86().op("VMOVUPS", part{twice, k.bytes / 2}, to)
+}
 
 // pair rounds two vectors to bfloat16 and interleaves them.
 func (k kernel) pair(even, odd Vec) Vec {
