@@ -109,7 +109,7 @@ func (b *benchFlags) run(c console, list problemList, withBaselines bool, baseli
 			return err
 		}
 	}
-	return earlier.verdict()
+	return earlier.verdict(c)
 }
 
 func (b *benchFlags) measureKernels(c console, on *report, spec workload.Problem, kernels []string) (results []result, err error) {

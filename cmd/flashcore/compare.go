@@ -23,6 +23,7 @@ type comparison struct {
 	compareFlags
 	earlier         map[measured]earlierResult
 	matched, slower int
+	unmatched       []string
 }
 
 // measured is what two results must share to be compared.
@@ -89,6 +90,7 @@ func (c *comparison) read(file io.Reader) error {
 func (c *comparison) judge(on *report, r *result) {
 	old, found := c.earlier[measured{on.Device, r.Problem, r.Kernel}]
 	if !found || r.seconds() == 0 {
+		c.unmatched = append(c.unmatched, r.Problem)
 		return
 	}
 	r.Change = &change{Earlier: old.P50, Speed: old.P50 / r.seconds(), Regressed: r.seconds() > max(old.P50*(1+c.Tolerance/100), old.P90)}
@@ -100,7 +102,10 @@ func (c *comparison) judge(on *report, r *result) {
 	}
 }
 
-func (c *comparison) verdict() error {
+func (c *comparison) verdict(out console) error {
+	if c.matched > 0 && len(c.unmatched) > 0 {
+		out.note("%s has nothing to compare with %q", c.Compare, c.unmatched)
+	}
 	switch {
 	case c.Compare != "" && c.matched == 0:
 		return fmt.Errorf("%s has none of these problems on this device and kernel; the flags of the run that wrote it are needed", c.Compare)

@@ -107,5 +107,5 @@ func printGains(c console, device flashcore.Device, results []tune.Result, probl
 		fmt.Fprintf(table, "%v\t\t\t\t(not tuned)\n", spec)
 	}
 	_ = table.Flush() // as with all printing
-	c.printf("results are in %s\n", tuning.Current().Path)
+	c.printf("any gains are stored in %s\n", tuning.Current().Path)
 }

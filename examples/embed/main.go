@@ -4,6 +4,7 @@ package main
 import (
 	"bufio"
 	"cmp"
+	"errors"
 	"fmt"
 	"log"
 	"math"
@@ -13,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/flashcore-go/flashcore"
 	"github.com/flashcore-go/flashcore/examples/internal/model"
 	"github.com/flashcore-go/flashcore/examples/internal/tokenizer"
 )
@@ -31,7 +33,9 @@ func main() {
 // Run is called once the flags are read.
 func (c *command) Run() error {
 	folder, loader, err := c.Open()
-	if err != nil {
+	if errors.Is(err, flashcore.ErrUnavailable) {
+		return fmt.Errorf("%w (embed has CUDA when it is built with -tags cuda)", err)
+	} else if err != nil {
 		return err
 	}
 	openTokenizer := sync.OnceValues(func() (*tokenizer.Tokenizer, error) { return tokenizer.Open(folder.Path("tokenizer.json")) })

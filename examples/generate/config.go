@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 
 	"github.com/flashcore-go/flashcore"
 	"github.com/flashcore-go/flashcore/examples/internal/model"
@@ -11,12 +10,12 @@ import (
 // config is a decoder's config.json.
 type config struct {
 	model.Config
+	generation
 	KVHeads  int     `json:"num_key_value_heads"`
 	HeadSize int     `json:"head_dim"`
 	Epsilon  float64 `json:"rms_norm_eps"`
 	Tied     bool    `json:"tie_word_embeddings"`
 	Windowed bool    `json:"use_sliding_window"`
-	Stops    stops   `json:"eos_token_id"`
 
 	// Transformers 4 writes the first two, and Transformers 5 the third.
 	Theta          float64                `json:"rope_theta"`
@@ -28,22 +27,9 @@ type config struct {
 	rope flashcore.RoPEOptions
 }
 
-// stops is the tokens that end a reply. The files give one, or a list.
-type stops []int
-
-func (s *stops) UnmarshalJSON(text []byte) error {
-	if text[0] != '[' && string(text) != "null" {
-		text = []byte("[" + string(text) + "]")
-	}
-	return json.Unmarshal(text, (*[]int)(s))
-}
-
 func loadConfig(folder model.Folder) (*config, error) {
-	c := &config{Config: model.Config{Function: "silu"}, Epsilon: 1e-6}
-	generation := struct {
-		Stops *stops `json:"eos_token_id"`
-	}{&c.Stops}
-	if err := cmp.Or(folder.Decode("config.json", c), folder.Decode("generation_config.json", &generation), c.Check("llama", "qwen2")); err != nil {
+	c := &config{Config: model.Config{Function: "silu"}, generation: generation{Penalty: 1}, Epsilon: 1e-6}
+	if err := cmp.Or(folder.Decode("config.json", c), c.load(folder), c.Check("llama", "qwen2")); err != nil {
 		return nil, err
 	}
 	c.KVHeads, c.HeadSize = cmp.Or(c.KVHeads, c.Heads), cmp.Or(c.HeadSize, max(c.Width/c.Heads, 1))

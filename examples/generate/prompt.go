@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"log"
 	"os"
 	"slices"
 
@@ -20,6 +21,9 @@ func encodePrompt(folder model.Folder, t *tokenizer.Tokenizer, text string, raw 
 	template := settings["chat_template"]
 	if file, err := os.ReadFile(folder.Path("chat_template.jinja")); err == nil {
 		template = string(file)
+	}
+	if !raw && template == nil {
+		log.Print("the model's folder has no chat template, so the prompt is continued as it is")
 	}
 	if raw || template == nil {
 		ids, err := t.Encode(text)

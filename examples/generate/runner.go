@@ -14,12 +14,14 @@ type runner struct {
 	*decoder
 	cached int
 	scores []float32
+	// seen holds the ids so far, if repeats are penalised.
+	seen map[int]bool
 	// step runs an input in CPU memory, and returns the logits there.
 	step func(input flashcore.Tensor) (flashcore.Tensor, error)
 }
 
 func newRunner(d *decoder, device flashcore.Device) (r *runner, err error) {
-	r = &runner{decoder: d, scores: make([]float32, d.Vocabulary)}
+	r = &runner{decoder: d, scores: make([]float32, d.Vocabulary), seen: map[int]bool{}}
 	r.step = func(input flashcore.Tensor) (flashcore.Tensor, error) { return d.logits, d.forward(input, nil) }
 	if device != flashcore.CPU {
 		r.step, err = captureStep(d, device)
@@ -58,7 +60,9 @@ func (r *runner) next(ids ...int) (best int, err error) {
 	for part := range slices.Chunk(ids, chunk) {
 		input := []int32{int32(r.cached), int32(r.cached + len(part))}
 		for _, id := range part {
-			input = append(input, int32(id))
+			if input = append(input, int32(id)); r.Penalty != 1 {
+				r.seen[id] = true
+			}
 		}
 		if logits, err = r.step(flashcore.Wrap(input, len(input))); err != nil {
 			return 0, err
@@ -66,6 +70,7 @@ func (r *runner) next(ids ...int) (best int, err error) {
 		r.cached += len(part)
 	}
 	err = flashcore.Copy(flashcore.Wrap(r.scores, len(r.scores)), logits, flashcore.CopyOptions{})
+	r.penalise(r.scores, r.seen)
 	top := r.scores[0]
 	for id, score := range r.scores {
 		if score > top {

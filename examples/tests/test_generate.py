@@ -114,6 +114,19 @@ def test_half_precision(programs: Path, device: str, tmp_path: Path, dtype: str)
     assert (scores.amax(1) - scores[range(64), reply["ids"]]).max() < 0.1
 
 
+def test_generation_settings(programs: Path, tmp_path: Path) -> None:
+    folders.save_decoder(tmp_path, **SMALL)
+    plain = _generate(programs, tmp_path, PROMPT, "--endless", "--tokens", 40)
+    edit(tmp_path / "generation_config.json", repetition_penalty=3.0, eos_token_id=None, suppress_tokens=[])
+    reply = _generate(programs, tmp_path, PROMPT, "--endless", "--tokens", 40)
+    model: Any = AutoModelForCausalLM.from_pretrained(tmp_path)
+    wanted = model.generate(torch.tensor([reply["prompt"]]), max_new_tokens=40, do_sample=False, eos_token_id=None)
+    assert reply["ids"] == wanted[0, -40:].tolist() != plain["ids"]
+    edit(tmp_path / "generation_config.json", no_repeat_ngram_size=2)
+    with pytest.raises(RuntimeError, match="no_repeat_ngram_size is 2"):
+        _generate(programs, tmp_path, PROMPT)
+
+
 def test_ends(programs: Path, tmp_path: Path) -> None:
     folders.save_decoder(tmp_path, **{**SMALL, "max_position_embeddings": 20})
     ids = _generate(programs, tmp_path, "Hello", "--endless")["ids"]

@@ -14,6 +14,11 @@ var wanted = regexp.MustCompile(`^(model(-\d+-of-\d+)?\.safetensors|[^/]+\.(json
 
 func fetch(name string) (Folder, error) {
 	repository := hub.New(name).WithAuth(os.Getenv("HF_TOKEN"))
+	if cache := os.Getenv("HF_HUB_CACHE"); cache != "" {
+		repository.WithCacheDir(cache)
+	} else if home := os.Getenv("HF_HOME"); home != "" {
+		repository.WithCacheDir(filepath.Join(home, "hub"))
+	}
 	repository.Verbosity = 0 // it would print among the results
 	files := []string{}
 	for file, err := range repository.IterFileNames() {
