@@ -72,7 +72,7 @@ def _describe(device: torch.device, seed: int) -> report.Run:
         software.append(f"cuDNN {torch.backends.cudnn.version()}")
     else:
         cpu = flashcore.devices()[0]
-        machine = f"{cpu.hardware}, {cpu.units} cores"
+        machine = f"{cpu.hardware}, {cpu.units} cores, {cpu.kernels[0]}"
         for title, package in ("ONNX Runtime", "onnxruntime"), ("NumPy", "numpy"):
             with contextlib.suppress(metadata.PackageNotFoundError):
                 software.append(f"{title} {metadata.version(package)}")
