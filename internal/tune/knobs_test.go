@@ -96,7 +96,7 @@ func BenchmarkRecovery(b *testing.B) {
 				recovered, err := Search(b.Context(), subject, poor)
 				must(b, err)
 				for unit, settings := range map[string]tuning.Settings{"default/best": nil, "poor/best": poor, "recovered/best": recovered.Settings} {
-					outcome, err := Duel(subject, settings, best.Settings)
+					outcome, err := Duel(b.Context(), subject, settings, best.Settings)
 					must(b, err)
 					b.ReportMetric(outcome.Gain(), unit)
 				}

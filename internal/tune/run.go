@@ -67,7 +67,7 @@ func tuneOne(ctx context.Context, device flashcore.Device, spec workload.Problem
 	}
 	// An earlier result stays while it is still the better one.
 	if earlier := tuning.Load(path).Choices("", func() string { return key })[subject.Class]; earlier != nil {
-		again, err := Duel(subject, nil, earlier.Settings)
+		again, err := Duel(ctx, subject, nil, earlier.Settings)
 		if err == nil && again.wins() && again.Gain() > outcome.Gain() && subject.Check(again.Settings) == nil {
 			outcome = again
 		}

@@ -31,8 +31,10 @@ type Outcome struct {
 
 const (
 	// leastNoise stands for what changes between runs but not within one, such as addresses and clocks.
-	leastNoise = 0.02
-	rounds     = 7
+	leastNoise         = 0.02
+	rounds, mostRounds = 7, 63
+	// A value gets screenRounds unless its first is slower than hopeless.
+	screenRounds, hopeless = 3, 0.75
 	// finalists is how many of a knob's values may meet the leader in a duel.
 	finalists  = 2
 	mostPasses = 3
@@ -69,7 +71,7 @@ func Search(ctx context.Context, s Subject, start tuning.Settings) (Outcome, err
 		seconds, err := s.Time(start)
 		return Outcome{start, seconds, seconds, 0}, err
 	}
-	outcome, err := Duel(s, start, leader)
+	outcome, err := Duel(ctx, s, start, leader)
 	if !outcome.wins() {
 		outcome.Settings, outcome.After = start, outcome.Before
 	}
@@ -90,7 +92,12 @@ func turn(ctx context.Context, s Subject, leader tuning.Settings, knob tuning.Kn
 		settings := tuning.Settings{}
 		maps.Copy(settings, leader)
 		settings[knob.Name] = value
-		if trial, err := compare(s, leader, settings, 1); err == nil && trial.Gain() > 1-leastNoise {
+		screen := duel{sides: [...]tuning.Settings{leader, settings}}
+		trial, err := screen.playTo(s, 1)
+		if err == nil && trial.Gain() > hopeless && ctx.Err() == nil {
+			trial, err = screen.playTo(s, screenRounds)
+		}
+		if err == nil && trial.Gain() > 1-leastNoise {
 			trials = append(trials, trial)
 		}
 	}
@@ -99,37 +106,47 @@ func turn(ctx context.Context, s Subject, leader tuning.Settings, knob tuning.Kn
 		if ctx.Err() != nil {
 			break
 		}
-		if outcome, err := Duel(s, leader, trial.Settings); err == nil && outcome.wins() && s.Check(trial.Settings) == nil {
+		if outcome, err := Duel(ctx, s, leader, trial.Settings); err == nil && outcome.wins() && s.Check(trial.Settings) == nil {
 			return trial.Settings
 		}
 	}
 	return nil
 }
 
-// Duel times two settings in turn.
-func Duel(s Subject, holder, challenger tuning.Settings) (Outcome, error) {
-	return compare(s, holder, challenger, rounds)
+// Duel times two settings in turn. While a gain shows that noise could explain, it goes on for more rounds.
+func Duel(ctx context.Context, s Subject, holder, challenger tuning.Settings) (Outcome, error) {
+	d := duel{sides: [...]tuning.Settings{holder, challenger}}
+	outcome, err := d.playTo(s, rounds)
+	for err == nil && ctx.Err() == nil && len(d.gains) < mostRounds && outcome.Gain() > 1+leastNoise && !outcome.wins() {
+		outcome, err = d.playTo(s, 2*len(d.gains)+1)
+	}
+	return outcome, err
 }
 
-func compare(s Subject, holder, challenger tuning.Settings, rounds int) (Outcome, error) {
-	var before, gains []float64
-	for round := range rounds {
+type duel struct {
+	sides         [2]tuning.Settings
+	before, gains []float64
+}
+
+func (d *duel) playTo(s Subject, total int) (Outcome, error) {
+	for round := len(d.gains); round < total; round++ {
 		var seconds [2]float64
 		for turn := range seconds {
 			side := (round + turn) % 2
 			var err error
-			if seconds[side], err = s.Time([...]tuning.Settings{holder, challenger}[side]); err != nil {
+			if seconds[side], err = s.Time(d.sides[side]); err != nil {
 				return Outcome{}, err
 			}
 		}
-		before, gains = append(before, seconds[0]), append(gains, seconds[0]/seconds[1])
+		d.before, d.gains = append(d.before, seconds[0]), append(d.gains, seconds[0]/seconds[1])
 	}
-	gain := median(gains)
-	for i := range gains {
-		gains[i] = math.Abs(gains[i]/gain - 1)
+	gain, deviations := median(d.gains), make([]float64, total)
+	for i := range deviations {
+		deviations[i] = math.Abs(d.gains[i]/gain - 1)
 	}
-	// For seven normal samples, twice the median deviation is about three standard errors of the median.
-	return Outcome{challenger, median(before), median(before) / gain, max(2*median(gains), leastNoise)}, nil
+	// For normal samples, this is about three standard errors of the median.
+	noise := 5.6 * median(deviations) / math.Sqrt(float64(total))
+	return Outcome{d.sides[1], median(d.before), median(d.before) / gain, max(noise, leastNoise)}, nil
 }
 
 func median(samples []float64) float64 { return slices.Sorted(slices.Values(samples))[len(samples)/2] }
