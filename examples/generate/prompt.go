@@ -22,10 +22,10 @@ func encodePrompt(folder model.Folder, t *tokenizer.Tokenizer, text string, raw 
 	if file, err := os.ReadFile(folder.Path("chat_template.jinja")); err == nil {
 		template = string(file)
 	}
-	if !raw && template == nil {
-		log.Print("the model's folder has no chat template, so the prompt is continued as it is")
-	}
 	if raw || template == nil {
+		if !raw {
+			log.Print("the model's folder has no chat template, so the prompt is continued as it is")
+		}
 		ids, err := t.Encode(text)
 		return slices.Concat(t.Prefix, ids, t.Suffix), err
 	}

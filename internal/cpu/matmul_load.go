@@ -19,7 +19,7 @@ func (m matrix) repeated() matrix {
 
 // zero clears gapless rows.
 func (m matrix) zero(rows, columns int) {
-	if m.stride == columns*m.step {
+	if m.unbroken(columns) {
 		rows, columns = 1, rows*columns
 	}
 	for i := range rows {
