@@ -16,6 +16,12 @@ func ExampleAttention() {
 	// Output: [1.00 2.00 2.34 3.34] <nil>
 }
 
+// Go has no 16-bit floats, so F16 and BF16 hold their bits.
+func ExampleToF16() {
+	fmt.Println(flashcore.ToF16(0.1).Float32(), flashcore.ToBF16(0.1).Float32())
+	// Output: 0.099975586 0.100097656
+}
+
 // A packed batch holds sequences of 2 and 3 tokens with no padding. With q = 0, each row is the mean of the values it sees.
 func ExampleAttention_packed() {
 	q := flashcore.Wrap(make([]float32, 5), 5, 1, 1) // [tokens, H, D]

@@ -1,10 +1,10 @@
 //go:build python
 
-#include "objects.h"
+// Turns Python arguments into plain values.
+
+#include "libraries.h"
 
 #include <string.h>
-
-#include "dlpack.h"
 
 // The content of an ndarray's __array_struct__, which unlike the buffer protocol and DLPack also serves bfloat16.
 typedef struct {
@@ -16,48 +16,6 @@ typedef struct {
 } numpy_interface;
 
 enum { NUMPY_NOT_SWAPPED = 0x200, NUMPY_WRITEABLE = 0x400 };
-
-static struct {
-	PyObject *array_struct, *dtype, *type, *requires_grad, *is_neg;
-} names;
-
-static struct {
-	PyObject *array_type, *empty;
-} numpy;
-
-// All NULL until use_torch.
-static struct {
-	PyObject *tensor_type, *parameter_type, *is_intercepted, *is_grad_enabled, *empty_cpu, *empty_cuda, *current_device;
-	const dlpack_exchange *exchange;
-} torch;
-
-int objects_init(void) {
-	PyObject *module = PyImport_ImportModule("numpy");
-	bool found = module && (numpy.array_type = PyObject_GetAttrString(module, "ndarray")) &&
-	             (numpy.empty = PyObject_GetAttrString(module, "empty")) &&
-	             (names.array_struct = PyUnicode_InternFromString("__array_struct__")) &&
-	             (names.dtype = PyUnicode_InternFromString("dtype")) && (names.type = PyUnicode_InternFromString("type")) &&
-	             (names.requires_grad = PyUnicode_InternFromString("requires_grad")) &&
-	             (names.is_neg = PyUnicode_InternFromString("is_neg"));
-	Py_XDECREF(module);
-	return found ? 0 : -1;
-}
-
-PyObject *use_torch(PyObject *module, PyObject *arguments) {
-	PyObject *capsule, *tensor_type;
-	unsigned long long parallel, thread_number, thread_count;
-	if (!PyArg_ParseTuple(arguments, "OOOOOOOOKKK", &capsule, &tensor_type, &torch.parameter_type, &torch.is_intercepted,
-	                      &torch.is_grad_enabled, &torch.empty_cpu, &torch.empty_cuda, &torch.current_device,
-	                      &parallel, &thread_number, &thread_count) ||
-	    !(torch.exchange = PyCapsule_GetPointer(capsule, "dlpack_exchange_api")))
-		return NULL;
-	if (torch.exchange->major != DLPACK_MAJOR || !torch.exchange->describe)
-		return PyErr_Format(PyExc_RuntimeError, "PyTorch has DLPack %u; version 1 is needed", torch.exchange->major);
-	Py_INCREF(arguments); // keeps them all for good
-	openmp = (openmp_entries){(void *)(uintptr_t)parallel, (void *)(uintptr_t)thread_number, (void *)(uintptr_t)thread_count};
-	torch.tensor_type = tensor_type;
-	return Py_NewRef(Py_None);
-}
 
 // truth consumes the result of a call or a look-up.
 static int truth(PyObject *object) {
@@ -269,56 +227,4 @@ int choose_stream(request *r, const survey *seen) {
 	if (r->wait || !seen->tensors || r->values[0].kind != KIND_ARRAY || r->values[0].array.device_type != DEVICE_CUDA)
 		return 0;
 	return torch.exchange->current_stream(DEVICE_CUDA, r->values[0].array.device_index, (void **)&r->stream) == 0 ? 0 : -1;
-}
-
-static PyObject *tuple_of(const intptr_t *numbers, int count) {
-	PyObject *tuple = PyTuple_New(count);
-	for (int i = 0; tuple && i < count; i++) {
-		PyObject *number = PyLong_FromSsize_t(numbers[i]);
-		if (!number || PyTuple_SetItem(tuple, i, number) < 0)
-			Py_CLEAR(tuple);
-	}
-	return tuple;
-}
-
-// result_strides is row-major, or [B, S, H, D] in memory if the input is, so that joining the heads copies nothing.
-static PyObject *result_strides(const array *like, const intptr_t *shape) {
-	intptr_t strides[MAX_RANK];
-	uintptr_t stride = 1;
-	bool heads_inside = like->rank == 4 && like->strides[1] < like->strides[2];
-	for (int i = like->rank - 1; i >= 0; i--) {
-		int axis = heads_inside && (i == 1 || i == 2) ? 3 - i : i;
-		strides[axis] = stride;
-		stride *= shape[axis] > 0 ? shape[axis] : 1;
-	}
-	return tuple_of(strides, like->rank);
-}
-
-// torch_allocator is NULL without an exception where PyTorch's quick allocators, which take no device, do not serve.
-static PyObject *torch_allocator(const array *like) {
-	if (like->device_type != DEVICE_CUDA)
-		return like->device_type == DEVICE_CPU ? torch.empty_cpu : NULL;
-	PyObject *current = PyObject_CallNoArgs(torch.current_device);
-	bool same = current && PyLong_AsLong(current) == like->device_index;
-	Py_XDECREF(current);
-	return same ? torch.empty_cuda : NULL;
-}
-
-PyObject *new_result(PyObject *like, const array *layout, intptr_t last_axis) {
-	bool is_tensor = (PyObject *)Py_TYPE(like) == torch.tensor_type || (PyObject *)Py_TYPE(like) == torch.parameter_type;
-	PyObject *allocator = is_tensor ? torch_allocator(layout) : PyCapsule_CheckExact(like) ? NULL : numpy.empty;
-	if (!allocator)
-		return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
-	array result = *layout;
-	result.shape[result.rank - 1] = last_axis;
-	PyObject *shape = tuple_of(result.shape, result.rank), *strides = NULL, *made = NULL;
-	PyObject *dtype = shape ? PyObject_GetAttr(like, names.dtype) : NULL;
-	if (dtype && !is_tensor)
-		made = PyObject_CallFunctionObjArgs(allocator, shape, dtype, NULL);
-	else if (dtype && (strides = result_strides(layout, result.shape)))
-		made = PyObject_CallFunctionObjArgs(allocator, shape, strides, dtype, NULL);
-	Py_XDECREF(strides);
-	Py_XDECREF(dtype);
-	Py_XDECREF(shape);
-	return made;
 }
