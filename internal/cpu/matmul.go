@@ -30,7 +30,7 @@ func (d *device) MatMul(p *problem.MatMul) error {
 	if m.choose(p, family); m.splits > 1 {
 		m.reserveSplits()
 	}
-	err = m.job.Run(p.Context, m, p.Batch()*m.rowBlocks*m.columnBlocks*m.splits, m.cost)
+	err = m.job.Run(p.Context, m, m.tasks(), m.cost)
 	m.MatMul = nil
 	matMuls.put(m)
 	return err
@@ -63,6 +63,10 @@ type block struct {
 }
 
 func (m *matMul) Do(task int, scratch *pool.Scratch) {
+	if m.method == entrywise {
+		m.multiplyEntries(task, scratch)
+		return
+	}
 	entry, rowBlock, columnBlock := 0, 0, 0
 	if task > 0 && m.splits == 1 {
 		entry, rowBlock, columnBlock = task/(m.rowBlocks*m.columnBlocks), task/m.columnBlocks%m.rowBlocks, task%m.columnBlocks
@@ -87,6 +91,8 @@ func (m *matMul) Do(task int, scratch *pool.Scratch) {
 		w.mixFew()
 	case m.splits > 1:
 		w.multiplySplit(task)
+	case m.method == inner:
+		w.multiplyInner()
 	default:
 		w.multiplyMany()
 	}

@@ -38,7 +38,7 @@ func load(set *micro.Set, dst, src matrix, rows, columns int) {
 	switch {
 	case src.gapless() && (src.dtype != dst.dtype || columns >= 8):
 		widen(set, dst, src, rows, columns)
-	case src.dtype == dst.dtype && (!src.transposed().gapless() || min(rows, columns) < lanes):
+	case src.dtype == dst.dtype && (!src.transposed().gapless() || min(rows, columns) < set.Narrowest().Lanes):
 		moveNarrow(dst, src, rows, columns)
 	case !src.transposed().gapless() || min(rows, columns) < lanes || turner.Turn[src.dtype] == nil:
 		widen(set, dst, src, rows, columns)

@@ -16,13 +16,17 @@ const (
 	packing   method = iota // each task copies its blocks of B into panels
 	prepacked               // B is in panels already
 	inPlace                 // B is small enough to stay near as it is
-	dotted                  // few rows, and the columns of B have no gaps
-	mixed                   // few rows, and the rows of B have no gaps
+	// The rest multiply no pairs.
+	dotted    // few rows, and the columns of B have no gaps
+	mixed     // few rows, and the rows of B have no gaps
+	entrywise // a batch of tiny matrices
+	inner     // one row and one column
 )
 
 var methodNames = [...]string{
 	packing: "packed in blocks", prepacked: "packed beforehand", inPlace: "small, not packed",
 	dotted: "few rows, by columns of b", mixed: "few rows, by rows of b",
+	entrywise: "an entry in each lane", inner: "an inner product",
 }
 
 const (
@@ -82,7 +86,7 @@ func (p *productPlan) choose(problem *problem.MatMul, family *micro.Family) {
 		clear(p.A.Strides[:])
 		clear(p.B.Strides[:])
 	}
-	p.swapped = !p.Packed && p.swaps()
+	p.swapped = !p.Packed && !p.isTinyBatch() && p.swaps()
 	if p.swapped {
 		p.rows, p.columns = p.N, p.M
 	}
@@ -93,7 +97,7 @@ func (p *productPlan) choose(problem *problem.MatMul, family *micro.Family) {
 	}
 	p.panels = panelsFor(family, a.dtype, b.dtype, p.K, deepest)
 	p.method = p.methodFor(b)
-	if p.method == dotted || p.method == mixed {
+	if p.method >= dotted {
 		p.pairs = nil
 	}
 	p.chooseSplits()
@@ -104,8 +108,19 @@ func (p *productPlan) choose(problem *problem.MatMul, family *micro.Family) {
 	if p.pairs != nil {
 		lanes *= max(p.pairs.Grain/2, 1)
 	}
-	p.cost = estimate(work*float64(p.rows)*float64(roundUp(p.columns, p.set.Lanes))/float64(lanes), work*float64(p.columns*b.dtype.Size()))
+	columns, elements := roundUp(p.columns, p.set.Lanes), p.columns
+	if p.method >= entrywise {
+		columns, elements = p.columns, p.rows+p.columns
+	}
+	p.cost = estimate(work*float64(p.rows)*float64(columns)/float64(lanes), work*float64(elements*b.dtype.Size()))
 	p.divide()
+}
+
+func (p *productPlan) tasks() int {
+	if p.method == entrywise {
+		return p.Out.Shape[0] * ceilDiv(p.Out.Shape[1], lineLanes(p.set))
+	}
+	return p.Batch() * p.rowBlocks * p.columnBlocks * p.splits
 }
 
 // swaps reports whether the transposed product has the few rows, or else the gapless rows of Out.
@@ -130,6 +145,10 @@ func (p *productPlan) methodFor(b matrix) method {
 	switch {
 	case p.Packed:
 		return prepacked
+	case p.isTinyBatch():
+		return entrywise
+	case p.M == 1 && p.N == 1 && p.K > 0:
+		return inner
 	case b.gapless() && b.dtype == p.real && !p.thin() && p.K*abs(b.stride) <= 48<<10:
 		return inPlace
 	case few && b.transposed().gapless() && p.K >= 4*lanes:
@@ -171,7 +190,7 @@ func (p *productPlan) divide() {
 		tallest = maxSummedRows
 	}
 	p.rowBlocks, p.columnBlocks = 1, 1
-	if p.splits > 1 || p.rows <= tallest && p.columns <= widest && pool.Small(p.cost) {
+	if p.splits > 1 || p.method >= entrywise || p.rows <= tallest && p.columns <= widest && pool.Small(p.cost) {
 		return
 	}
 

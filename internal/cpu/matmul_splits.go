@@ -28,6 +28,8 @@ func (p *productPlan) chooseSplits() {
 	p.splits = 1
 	if p.method == packing && p.Batch() == 1 && p.rows*roundUp(p.columns, p.set.Lanes) <= maxSplitElements && p.columns <= maxTaskColumns {
 		p.splits = max(min(p.K/splitDepth, maxSplits), 1)
+	} else if p.method == inner && p.Batch() == 1 {
+		p.splits = max(min(p.K/innerSplit, maxSplits), 1)
 	}
 }
 
@@ -44,7 +46,11 @@ func (m *matMul) sumsOf(split int) matrix {
 // multiplySplit takes the whole of Out through one share of the depth.
 func (w *block) multiplySplit(split int) {
 	first, end := portionOf(w.K, w.depth, w.splits, split)
-	w.sumLayers(w.sumsOf(split), first, end)
+	if w.method == inner {
+		w.sumInner(w.sumsOf(split), first, end)
+	} else {
+		w.sumLayers(w.sumsOf(split), first, end)
+	}
 	if int(w.split.finished.Add(1)) < w.splits || w.job.Cancelled() {
 		return
 	}

@@ -19,6 +19,7 @@ func threadedProducts(dtype flashcore.DType) []workload.MatMulSpec {
 		{M: 37, N: 71, K: 3100}, {M: 100, N: 19, K: 2049, A: turned, Out: turned}, {M: 41, N: 150, K: 300, Packed: true},
 		{M: 21, N: 1030, K: 1021}, {M: 30, N: 1030, K: 1021, B: turned},
 		{M: 1201, N: 3, K: 3}, {M: 1201, N: 13, K: 11}, {M: 3, N: 3, K: 5001}, {M: 1, N: 3, K: 5001, B: turned},
+		{M: 1, N: 1, K: 200001}, {M: 3, N: 3, K: 5, ABatch: []int{2001}, BBatch: []int{2001}},
 	}
 	for i := range cases {
 		cases[i].DType, cases[i].Bias, cases[i].Beta, cases[i].Alpha = dtype, dtype, float64(i%2), flashcore.Some(0.3)

@@ -36,8 +36,7 @@ def matmul(
         return out
     if beta != 0:
         raise ValueError(f"beta is {beta!r}, but out is None; the array that beta multiplies is needed")
-    # The bridge makes a result like a, which for four axes need not be contiguous.
-    if device is None and getattr(b, "ndim", 0) == 2 and getattr(a, "ndim", 4) < 4 and not is_compiling():
+    if device is None and not is_compiling() and _is_shaped_like_a(a, b):
         result = _native.apply("matmul", 1, a, b, bias, alpha)
     if result is None:
         library, a = adopt("a", a)
@@ -51,6 +50,12 @@ def matmul(
         else:
             result = multiply_into_new(library, operands[0], operands[1], operands[2], alpha, device_name(device))
     return result  # type: ignore[no-any-return]
+
+
+def _is_shaped_like_a(a: Any, b: Any) -> bool:
+    """Whether the bridge can make the result. One with four axes would follow the strides of a."""
+    rank, of_b = getattr(a, "ndim", 4), getattr(b, "ndim", 0)
+    return rank < 4 and (of_b == 2 or (of_b == rank == 3 and a.shape[0] == b.shape[0]))
 
 
 def multiply_into_new(library: Library, a: Any, b: Any, bias: Any, alpha: float, device: str | None) -> Any:

@@ -38,6 +38,7 @@ func avx2matmulSingleTurnFloat16(a Convert)
 func avx2matmulSingleTurnBFloat16(a Convert)
 func avx2matmulSingleTurnFloat32(a Convert)
 func avx2matmulSingleBlend(a Blend)
+func avx2matmulSingleLanewise(a Lanewise)
 func avx2matmulDoubleMultiply00(a Band)
 func avx2matmulDoubleMultiply01(a Band)
 func avx2matmulDoubleStreamFloat64x0(a Band)
@@ -58,6 +59,7 @@ func avx2matmulDoubleMultiply51(a Band)
 func avx2matmulDoubleStreamFloat64x5(a Band)
 func avx2matmulDoubleTurnFloat64(a Convert)
 func avx2matmulDoubleBlend(a Blend)
+func avx2matmulDoubleLanewise(a Lanewise)
 
 func avx2matmulSingle() *MatMul {
 	s := &MatMul{}
@@ -95,6 +97,7 @@ func avx2matmulSingle() *MatMul {
 	s.Turn[tensor.BFloat16] = avx2matmulSingleTurnBFloat16
 	s.Turn[tensor.Float32] = avx2matmulSingleTurnFloat32
 	s.Blend = avx2matmulSingleBlend
+	s.Lanewise = avx2matmulSingleLanewise
 	return s
 }
 
@@ -120,5 +123,6 @@ func avx2matmulDouble() *MatMul {
 	s.Stream[tensor.Float64][5] = avx2matmulDoubleStreamFloat64x5
 	s.Turn[tensor.Float64] = avx2matmulDoubleTurnFloat64
 	s.Blend = avx2matmulDoubleBlend
+	s.Lanewise = avx2matmulDoubleLanewise
 	return s
 }

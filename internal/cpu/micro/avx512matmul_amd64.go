@@ -50,6 +50,7 @@ func avx512matmulSingleTurnFloat16(a Convert)
 func avx512matmulSingleTurnBFloat16(a Convert)
 func avx512matmulSingleTurnFloat32(a Convert)
 func avx512matmulSingleBlend(a Blend)
+func avx512matmulSingleLanewise(a Lanewise)
 func avx512matmulDoubleMultiply00(a Band)
 func avx512matmulDoubleMultiply01(a Band)
 func avx512matmulDoubleMultiply02(a Band)
@@ -82,6 +83,7 @@ func avx512matmulDoubleMultiply53(a Band)
 func avx512matmulDoubleStreamFloat64x5(a Band)
 func avx512matmulDoubleTurnFloat64(a Convert)
 func avx512matmulDoubleBlend(a Blend)
+func avx512matmulDoubleLanewise(a Lanewise)
 func avx512matmulPairsStart0(a Product)
 func avx512matmulPairsContinue0(a Product)
 func avx512matmulPairsStart1(a Product)
@@ -149,6 +151,7 @@ func avx512matmulSingle() *MatMul {
 	s.Turn[tensor.BFloat16] = avx512matmulSingleTurnBFloat16
 	s.Turn[tensor.Float32] = avx512matmulSingleTurnFloat32
 	s.Blend = avx512matmulSingleBlend
+	s.Lanewise = avx512matmulSingleLanewise
 	return s
 }
 
@@ -186,6 +189,7 @@ func avx512matmulDouble() *MatMul {
 	s.Stream[tensor.Float64][5] = avx512matmulDoubleStreamFloat64x5
 	s.Turn[tensor.Float64] = avx512matmulDoubleTurnFloat64
 	s.Blend = avx512matmulDoubleBlend
+	s.Lanewise = avx512matmulDoubleLanewise
 	return s
 }
 

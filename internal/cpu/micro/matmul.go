@@ -18,6 +18,8 @@ type MatMul struct {
 	Turn [types]func(Convert)
 	// Blend sets Dst = X·Dst + Y·Src.
 	Blend func(Blend)
+	// Lanewise does a product in each lane.
+	Lanewise func(Lanewise)
 }
 
 // PairedMatMul is the part of Pairs that serves the matrix product.
@@ -40,6 +42,16 @@ type Band struct {
 	// Panel p prefetches from Ahead + p·AheadStride on, in steps of AheadStep. The addresses need not be valid.
 	Ahead                  uintptr
 	AheadStride, AheadStep int
+}
+
+// LineVectors is the vectors of T in a line of Lanewise.
+const LineVectors = 4
+
+// Lanewise is C[j] = Σₖ A[k]·B[k][j], where each element is a line, and lines multiply lane by lane.
+// All three are contiguous. Columns counts j, and it and Depth are at least 1.
+type Lanewise struct {
+	A, B, C        unsafe.Pointer
+	Columns, Depth int
 }
 
 // Blend is a weighted sum of two matrices of T, whose Columns is a multiple of Lanes.

@@ -50,6 +50,7 @@ func neonmatmulSingleTurnFloat16(a Convert)
 func neonmatmulSingleTurnBFloat16(a Convert)
 func neonmatmulSingleTurnFloat32(a Convert)
 func neonmatmulSingleBlend(a Blend)
+func neonmatmulSingleLanewise(a Lanewise)
 func neonmatmulDoubleMultiply00(a Band)
 func neonmatmulDoubleMultiply01(a Band)
 func neonmatmulDoubleMultiply02(a Band)
@@ -82,6 +83,7 @@ func neonmatmulDoubleMultiply53(a Band)
 func neonmatmulDoubleStreamFloat64x5(a Band)
 func neonmatmulDoubleTurnFloat64(a Convert)
 func neonmatmulDoubleBlend(a Blend)
+func neonmatmulDoubleLanewise(a Lanewise)
 
 func neonmatmulSingle() *MatMul {
 	s := &MatMul{}
@@ -131,6 +133,7 @@ func neonmatmulSingle() *MatMul {
 	s.Turn[tensor.BFloat16] = neonmatmulSingleTurnBFloat16
 	s.Turn[tensor.Float32] = neonmatmulSingleTurnFloat32
 	s.Blend = neonmatmulSingleBlend
+	s.Lanewise = neonmatmulSingleLanewise
 	return s
 }
 
@@ -168,5 +171,6 @@ func neonmatmulDouble() *MatMul {
 	s.Stream[tensor.Float64][5] = neonmatmulDoubleStreamFloat64x5
 	s.Turn[tensor.Float64] = neonmatmulDoubleTurnFloat64
 	s.Blend = neonmatmulDoubleBlend
+	s.Lanewise = neonmatmulDoubleLanewise
 	return s
 }

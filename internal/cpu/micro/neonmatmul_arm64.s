@@ -8165,6 +8165,50 @@ end2:
 	CBNZ R3, repeat1
 	RET
 
+TEXT ·neonmatmulSingleLanewise(SB), NOSPLIT, $0-40
+	MOVD a_B+8(FP), R0
+	MOVD a_C+16(FP), R1
+	MOVD a_Columns+24(FP), R2
+	MOVD $0, R3
+	ADD R2<<3, R3, R2
+	MOVD $0, R3
+	ADD R2<<3, R3, R2
+	MOVD a_Columns+24(FP), R3
+repeat1:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD a_A+0(FP), R4
+	MOVD R0, R5
+	MOVD a_Depth+32(FP), R6
+repeat2:
+	FMOVQ 0(R4), F4
+	FMOVQ 0(R5), F5
+	WORD $0x4e25cc80 // fmla v0, v4, v5
+	FMOVQ 16(R4), F4
+	FMOVQ 16(R5), F5
+	WORD $0x4e25cc81 // fmla v1, v4, v5
+	FMOVQ 32(R4), F4
+	FMOVQ 32(R5), F5
+	WORD $0x4e25cc82 // fmla v2, v4, v5
+	FMOVQ 48(R4), F4
+	FMOVQ 48(R5), F5
+	WORD $0x4e25cc83 // fmla v3, v4, v5
+	ADD $64, R4, R4
+	ADD R2<<0, R5, R5
+	SUB $1, R6
+	CBNZ R6, repeat2
+	FMOVQ F0, 0(R1)
+	FMOVQ F1, 16(R1)
+	FMOVQ F2, 32(R1)
+	FMOVQ F3, 48(R1)
+	ADD $64, R0, R0
+	ADD $64, R1, R1
+	SUB $1, R3
+	CBNZ R3, repeat1
+	RET
+
 TEXT ·neonmatmulDoubleMultiply00(SB), NOSPLIT, $0-128
 	MOVD a_B+8(FP), R0
 	MOVD $0, R1
@@ -13078,6 +13122,50 @@ end2:
 	MOVD a_DstStride+16(FP), R4
 	ADD R4<<0, R0, R0
 	ADD R2<<0, R1, R1
+	SUB $1, R3
+	CBNZ R3, repeat1
+	RET
+
+TEXT ·neonmatmulDoubleLanewise(SB), NOSPLIT, $0-40
+	MOVD a_B+8(FP), R0
+	MOVD a_C+16(FP), R1
+	MOVD a_Columns+24(FP), R2
+	MOVD $0, R3
+	ADD R2<<3, R3, R2
+	MOVD $0, R3
+	ADD R2<<3, R3, R2
+	MOVD a_Columns+24(FP), R3
+repeat1:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD a_A+0(FP), R4
+	MOVD R0, R5
+	MOVD a_Depth+32(FP), R6
+repeat2:
+	FMOVQ 0(R4), F4
+	FMOVQ 0(R5), F5
+	WORD $0x4e65cc80 // fmla v0, v4, v5
+	FMOVQ 16(R4), F4
+	FMOVQ 16(R5), F5
+	WORD $0x4e65cc81 // fmla v1, v4, v5
+	FMOVQ 32(R4), F4
+	FMOVQ 32(R5), F5
+	WORD $0x4e65cc82 // fmla v2, v4, v5
+	FMOVQ 48(R4), F4
+	FMOVQ 48(R5), F5
+	WORD $0x4e65cc83 // fmla v3, v4, v5
+	ADD $64, R4, R4
+	ADD R2<<0, R5, R5
+	SUB $1, R6
+	CBNZ R6, repeat2
+	FMOVQ F0, 0(R1)
+	FMOVQ F1, 16(R1)
+	FMOVQ F2, 32(R1)
+	FMOVQ F3, 48(R1)
+	ADD $64, R0, R0
+	ADD $64, R1, R1
 	SUB $1, R3
 	CBNZ R3, repeat1
 	RET

@@ -7,7 +7,7 @@ import (
 )
 
 func portableMatMul[T Real](stored []tensor.DType) *MatMul {
-	m := &MatMul{Blend: blend[T]}
+	m := &MatMul{Blend: blend[T], Lanewise: lanewise[T]}
 	for h := range Height {
 		m.Multiply[h][0] = func(a Band) { multiply[T](h+1, &a) }
 	}
@@ -43,6 +43,20 @@ func transposeWidening[T Real](t tensor.DType, a Convert) {
 				*at[T](a.Dst, (j+l)*a.DstStride+i*sizeOf[T]()) = x
 			}
 		}
+	}
+}
+
+func lanewise[T Real](a Lanewise) {
+	type line = [LineVectors * lanes]T
+	left, right := unsafe.Slice((*line)(a.A), a.Depth), unsafe.Slice((*line)(a.B), a.Depth*a.Columns)
+	for j := range a.Columns {
+		var sums line
+		for k := range left {
+			for l, x := range &right[k*a.Columns+j] {
+				sums[l] += left[k][l] * x
+			}
+		}
+		unsafe.Slice((*line)(a.C), a.Columns)[j] = sums
 	}
 }
 

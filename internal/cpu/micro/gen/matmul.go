@@ -47,6 +47,7 @@ func describeMatMul(f *file, name string, real Type, stored ...Type) {
 		s.add("Convert", func(k kernel) { k.transposeWith(1, t, func(row, _ Reg) Vec { return k.Load(t, row.At(0)) }) }, "Turn", t)
 	}
 	s.add("Blend", kernel.blend, "Blend")
+	s.add("Lanewise", kernel.lanewise, "Lanewise")
 	s.end()
 }
 
@@ -159,6 +160,27 @@ func (k kernel) blend() {
 	x, y := k.Parameter("X"), k.Parameter("Y")
 	k.rewrite(1, k.real, func(dst, src, _ Reg) Vec {
 		return k.MulAdd(k.Load(k.real, dst.At(0)), x, k.Mul(k.Load(k.real, src.At(0)), y))
+	})
+}
+
+func (k kernel) lanewise() {
+	vectors := constant("LineVectors")
+	line := vectors * k.bytes
+	column, c, bStride := k.Argument("B"), k.Argument("C"), k.Times(k.Argument("Columns"), line)
+	k.Repeat(k.Argument("Columns"), func() {
+		sums, a, b := k.zeros(1, vectors)[0], k.Argument("A"), k.Copy(column)
+		k.Repeat(k.Argument("Depth"), func() {
+			for v, sum := range sums {
+				k.Accumulate(sum, k.Load(k.real, a.At(v*k.bytes)), k.Load(k.real, b.At(v*k.bytes)))
+			}
+			k.Advance(a, line)
+			k.AdvanceBy(b, bStride, 1)
+		})
+		for v, sum := range sums {
+			k.Store(k.real, c.At(v*k.bytes), sum)
+		}
+		k.Advance(column, line)
+		k.Advance(c, line)
 	})
 }
 
