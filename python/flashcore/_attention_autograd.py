@@ -6,46 +6,58 @@ import torch
 
 from . import _torch
 
-# The places of those that have gradients, among the operation's arguments after `out`.
+# The places, among the operation's arguments after `out`, of those that have gradients and of all that can be tensors.
 _Q, _K, _V, _MASK, _SINKS = _DIFFERENTIABLE = (0, 1, 2, 3, 7)
+_SLOPES = 6
+_TENSORS = (*_DIFFERENTIABLE, _SLOPES, 8, 9, 10, 11, 12, 20)
+
+
+def _joined(settings: list[Any], places: list[int], tensors: Any) -> list[Any]:
+    arguments = settings.copy()
+    for place, tensor in zip(places, tensors, strict=True):
+        arguments[place] = tensor
+    return arguments
 
 
 class _Attention(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, device: str | None, return_lse: bool, *arguments: Any) -> Any:
-        q = arguments[_Q]
-        out, lse = _torch.new_result(q, arguments[_V].shape[-1]), _torch.new_sums(q)
-        saved = lse.new_empty((*lse.shape, 2))
-        _torch.run("attention", device, (), (out, *arguments, lse if return_lse else None, saved))
-        tensors = [argument if isinstance(argument, torch.Tensor) else None for argument in arguments]
-        ctx.save_for_backward(out, saved, *tensors)
-        ctx.device = device
-        ctx.settings = [None if isinstance(argument, torch.Tensor) else argument for argument in arguments]
-        return (out, lse) if return_lse else (out,)
+    """Takes the settings as one argument, since PyTorch spends time on each."""
 
     @staticmethod
-    def backward(ctx: Any, *incoming: Any) -> Any:
+    def forward(ctx: Any, call: tuple[str | None, bool, list[Any], list[int]], *tensors: Any) -> Any:
+        device, return_lse, settings, places = ctx.call = call
+        arguments = _joined(settings, places, tensors)
+        q = arguments[_Q]
+        out, saved = _torch.new_result(q, arguments[_V].shape[-1]), _torch.new_sums(q, 2)
+        lse = _torch.new_sums(q) if return_lse else None
+        _torch.run("attention", device, (), (out, *arguments, lse, saved))
+        ctx.save_for_backward(out, saved, *tensors)
+        return (out, lse) if return_lse else out
+
+    @staticmethod
+    def backward(ctx: Any, d_out: Any, d_lse: Any = None) -> Any:
         if torch.is_grad_enabled():
             raise NotImplementedError("flashcore cannot compute second derivatives of attention; drop create_graph")
+        device, _, settings, places = ctx.call
         out, saved, *tensors = ctx.saved_tensors
-        arguments = [setting if t is None else t for t, setting in zip(tensors, ctx.settings, strict=True)]
-        gradients: list[Any] = [None] * len(arguments)
-        for index in _DIFFERENTIABLE:
-            if index <= _V or ctx.needs_input_grad[2 + index]:
-                gradients[index] = torch.empty_like(arguments[index])
-        d_out, d_lse = incoming[0], incoming[1] if len(incoming) > 1 else None
-        outputs, deterministic = [gradients[i] for i in _DIFFERENTIABLE], torch.are_deterministic_algorithms_enabled()
-        _torch.run(
-            "attention_backward", ctx.device, (), (out, *arguments, saved, d_out, d_lse, *outputs, deterministic)
+        arguments = _joined(settings, places, tensors)
+        wanted = [place for place, needed in zip(places, ctx.needs_input_grad[1:], strict=True) if needed]
+        gradients = {i: torch.empty_like(arguments[i]) for i in _DIFFERENTIABLE if i <= _V or i in wanted}
+        outputs, deterministic = (
+            [gradients.get(i) for i in _DIFFERENTIABLE],
+            torch.are_deterministic_algorithms_enabled(),
         )
-        return None, None, *gradients
+        _torch.run("attention_backward", device, (), (out, *arguments, saved, d_out, d_lse, *outputs, deterministic))
+        return None, *[gradients.get(place) for place in places]
 
 
 _apply: Any = _Attention.apply
 
 
 def attend(device: str | None, return_lse: bool, arguments: tuple[Any, ...]) -> Any:
-    if any(getattr(x, "requires_grad", False) for index, x in enumerate(arguments) if index not in _DIFFERENTIABLE):
+    if getattr(arguments[_SLOPES], "requires_grad", False):
         raise NotImplementedError("alibi_slopes requires a gradient, which flashcore cannot compute; detach it")
-    results = _apply(device, return_lse, *arguments)
-    return results if return_lse else results[0]
+    places = [i for i in _TENSORS if arguments[i] is not None and isinstance(arguments[i], torch.Tensor)]
+    settings = list(arguments)
+    for place in places:
+        settings[place] = None
+    return _apply((device, return_lse, settings, places), *[arguments[place] for place in places])

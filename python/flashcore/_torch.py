@@ -131,8 +131,9 @@ def new_result(like: torch.Tensor, last_axis: int) -> torch.Tensor:
     return like.new_empty((*like.shape[:-1], last_axis))
 
 
-def new_sums(like: torch.Tensor) -> torch.Tensor:
-    return like.new_empty(like.shape[:-1], dtype=torch.float64 if like.dtype == torch.float64 else torch.float32)
+def new_sums(like: torch.Tensor, *last_axes: int) -> torch.Tensor:
+    dtype = torch.float64 if like.dtype == torch.float64 else torch.float32
+    return like.new_empty((*like.shape[:-1], *last_axes), dtype=dtype)
 
 
 def differentiates(inputs: Sequence[Any]) -> bool:
