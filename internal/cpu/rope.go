@@ -12,6 +12,8 @@ import (
 const (
 	// ropeTokens is the most tokens in a task. Their angles stay in the first cache while every head uses them.
 	ropeTokens = 32
+	// Tokens of wideToken elements repay their angles in shorter tasks, which the threads share more evenly.
+	wideToken = 4096
 	// ropeTask is the elements that a task should have, if its tokens have that many.
 	ropeTask = 1 << 20
 )
@@ -59,11 +61,15 @@ func (d *device) rotate(r *rotator, call *problem.Call, like *tensor.View) (err 
 	r.dtype, r.columns = like.DType, size
 	r.chooseKernel()
 	r.firstHeads, r.heads = r.x.Shape[1], r.x.Shape[1]+r.k.Shape[1]
-	r.taskTokens = call.Tuning.PickPower("task_tokens", ropeTokens, 4, ropeTokens)
-	r.blocks = ceilDiv(tokens, r.taskTokens)
-	r.headGroups = min(r.heads, ceilDiv(r.heads*min(tokens, r.taskTokens)*size, ropeTask))
 	bytes := 2 * float64(batch*r.heads*tokens*size) * float64(like.DType.Size())
 	r.uncached = r.Dim == size && size*like.DType.Size()%(2*pool.Line) == 0 && call.Tuning.PickFlag("uncached", bytes > float64(lastCache))
+	r.taskTokens = ropeTokens
+	if !r.uncached && r.heads*size >= wideToken {
+		r.taskTokens /= 4
+	}
+	r.taskTokens = call.Tuning.PickPower("task_tokens", r.taskTokens, 4, ropeTokens)
+	r.blocks = ceilDiv(tokens, r.taskTokens)
+	r.headGroups = min(r.heads, ceilDiv(r.heads*min(tokens, r.taskTokens)*size, ropeTask))
 	return r.job.Run(call.Context, r, batch*r.blocks*r.headGroups, estimate(float64(batch*tokens*r.Dim), bytes))
 }
 
