@@ -11,6 +11,10 @@ import (
 // stripRows is how many rows of A are converted at once, and of Out finished. Every grain of rows divides it.
 const stripRows = 96
 
+// Rows that are a multiple of setSpan bytes apart compete for the same sets of the first cache.
+// A band of them is copied where it meets at least copyRepaid columns.
+const setSpan, copyRepaid = 4096, 256
+
 // zeros stands for no bias in the widest block.
 var zeros [maxTaskColumns]float64
 
@@ -125,16 +129,9 @@ func (s *sweep) fetchLayer() {
 // multiplyStrip adds a strip's products with the layer to c.
 func (s *sweep) multiplyStrip(c matrix, row, rows int) {
 	a := s.a.from(row, s.k)
-	if a.dtype != s.real || !a.gapless() {
-		if s.strip.start == nil {
-			s.strip = borrow(s.scratch, s.real, min(s.rows, stripRows), s.block.depth+s.set.Lanes)
-		}
-		strip := s.strip
-		if s.depth < s.set.Lanes {
-			strip.stride = s.depth * strip.step // so that short rows can be converted as one
-		}
-		load(s.set, strip, a, rows, s.depth)
-		a = strip
+	converts := a.dtype != s.real || !a.gapless()
+	if converts {
+		a = s.stripOf(a, rows)
 	}
 	for i := 0; i < rows; {
 		height := min(rows-i, micro.Height)
@@ -142,12 +139,29 @@ func (s *sweep) multiplyStrip(c matrix, row, rows int) {
 			height = (rows - i + 1) / 2 // two middling bands keep the multipliers busier than a tall and a short one
 		}
 		s.lookAhead(row+i, height)
-		s.multiplyBand(c.from(i, 0), a.from(i, 0), height)
+		band := a.from(i, 0)
+		if !converts && band.stride%setSpan == 0 && s.columns >= copyRepaid {
+			band = s.stripOf(band, height)
+		}
+		s.multiplyBand(c.from(i, 0), band, height)
 		if s.direct && s.k+s.depth == s.K {
 			s.activate(c.from(i, 0), height, s.columns)
 		}
 		i += height
 	}
+}
+
+// stripOf copies rows of A, as far as the layer is deep.
+func (s *sweep) stripOf(a matrix, rows int) matrix {
+	if s.strip.start == nil {
+		s.strip = borrow(s.scratch, s.real, min(s.rows, stripRows), s.block.depth+s.set.Lanes)
+	}
+	strip := s.strip
+	if s.depth < s.set.Lanes {
+		strip.stride = s.depth * strip.step // so that short rows can be converted as one
+	}
+	load(s.set, strip, a, rows, s.depth)
+	return strip
 }
 
 // multiplyBand does the full panels, then the whole vectors that are left, then the part of one.
