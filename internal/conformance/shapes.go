@@ -64,7 +64,7 @@ func edgeCases() (cases []spec) {
 }
 
 func headSizeCases() (cases []spec) {
-	for i, d := range []int{1, 7, 8, 24, 32, 40, 64, 72, 80, 96, 128, 160, 192, 256, 264, 512, 1024} {
+	for i, d := range []int{1, 7, 8, 24, 32, 40, 64, 72, 80, 96, 128, 160, 192, 256, 264, 512, 1024, 50, 381} {
 		half, wide := floatTypes[i%2], floatTypes[2+i%2]
 		cases = append(cases, sized(half, 1, 1, 1, 33, 70, d), sized(half, 1, 2, 1, 131, 290, d), sized(half, 1, 4, 1, 1, 150, d),
 			causal(sized(floatTypes[1-i%2], 1, 1, 1, 140, 140, d)),
@@ -75,6 +75,11 @@ func headSizeCases() (cases []spec) {
 			s.D, s.Dv = sizes[0], sizes[1]
 			cases = append(cases, causal(s))
 		}
+	}
+	// A GPU pads some sizes and slices others, under any options.
+	for n, s := range everyNth(3, MixedCases(100)) {
+		s.D, s.Dv = []int{21, 272}[n%2], []int{13, 264, 37}[n%3]
+		cases = append(cases, s)
 	}
 	return cases
 }

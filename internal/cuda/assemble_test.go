@@ -30,14 +30,20 @@ func optionSets(dtype tensor.DType) []kernels.Options {
 }
 
 // widest gives each row of the table at the widest head that it takes, where its registers are scarcest.
-func widest(c class, card *driver.Properties) (variants []kernels.Variant) {
+func widest(c class, card *driver.Properties, long bool) (variants []kernels.Variant) {
 	sizes := wideHeadSizes
 	if c.DType.Size() == 2 {
 		sizes = halfHeadSizes
 	}
+	if long {
+		sizes = longKeySizes
+	}
 	seen := map[tiling]bool{}
 	for _, size := range slices.Backward(sizes) {
-		c.D, c.Dv = size, size
+		c.D, c.Dv = size, headBucket(valueSlice(size, c.DType), c.DType)
+		if c.Pass != kernels.Forward {
+			c.Dv = size
+		}
 		for _, t := range slices.Backward(c.candidates(card)) {
 			row := tiling{kernels.Tiling{TeamRows: t.TeamRows, RowTeams: t.RowTeams, TeamKeys: t.TeamKeys, QInRegisters: t.QInRegisters}, t.perStep, t.perTile}
 			if !seen[row] {
@@ -50,9 +56,10 @@ func widest(c class, card *driver.Properties) (variants []kernels.Variant) {
 }
 
 func everyPass(c class, card *driver.Properties) (variants []kernels.Variant) {
+	variants = widest(c, card, true)
 	for c.Pass = range kernels.KeyValuePass + 1 {
 		c.MaskGradient = c.Pass == kernels.QueryPass && c.Mask == kernels.MaskInPairs
-		variants = append(variants, widest(c, card)...)
+		variants = append(variants, widest(c, card, false)...)
 		c.Paged = false
 	}
 	return variants

@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/flashcore-go/flashcore/internal/backend"
+	"github.com/flashcore-go/flashcore/internal/cuda/gpu"
 	"github.com/flashcore-go/flashcore/internal/cuda/kernels"
 	"github.com/flashcore-go/flashcore/internal/problem"
 	"github.com/flashcore-go/flashcore/internal/tensor"
@@ -33,6 +34,9 @@ func (d *Device) choose(r *route, p *problem.Attention) error {
 	}
 	cacheAligned := rowsAligned(&p.K) && rowsAligned(&p.V)
 	switch {
+	case !coverable(p):
+		r.general = familyGeneral
+		return nil
 	case !cacheAligned && (p.BlockTable.Present() || p.KVLengths.Present()):
 		r.general = familyGeneral // a copy would cost the cache's capacity, however little of it is in use
 		return nil
@@ -47,6 +51,7 @@ func (d *Device) choose(r *route, p *problem.Attention) error {
 
 func (r *route) repackUnaligned(p problem.Attention) *problem.Attention {
 	r.repackUnless(rowsAligned, 3, []*tensor.View{&p.Q, &p.K, &p.V}, []*tensor.View{&p.Out})
+	p.D, p.Dv = p.Q.Shape[3], p.V.Shape[3]
 	r.repackedProblem = &p
 	return &p
 }
@@ -70,10 +75,23 @@ func (d *Device) Attention(p *problem.Attention) error {
 		return err
 	}
 	defer op.End()
-	return r.around(d, op, func() error {
+	return r.around(d, op, func() error { return d.launchSlices(op, f, &r.plan, cmp.Or(r.repackedProblem, p)) })
+}
+
+// launchSlices queues the forward pass, once for each slice of the values.
+func (d *Device) launchSlices(op *gpu.Op, f *gpu.Function, pl *plan, p *problem.Attention) (err error) {
+	if p.Dv <= pl.Dv {
 		var a kernels.Arguments
-		return d.launch(op, f, &r.plan, cmp.Or(r.repackedProblem, p), &a, unsafe.Pointer(&a), int(unsafe.Sizeof(a)))
-	})
+		return d.launch(op, f, pl, p, &a, unsafe.Pointer(&a), int(unsafe.Sizeof(a)))
+	}
+	for first := 0; first < p.Dv && err == nil; first += pl.Dv {
+		slice := *p
+		slice.Dv = min(pl.Dv, p.Dv-first)
+		slice.V.Narrow(3, first, first+slice.Dv)
+		slice.Out.Narrow(3, first, first+slice.Dv)
+		err = d.launchSlices(op, f, pl, &slice)
+	}
+	return err
 }
 
 // DescribeAttention names the kernel that Attention would run.

@@ -54,11 +54,13 @@ func (d *Device) chooseBackward(r *backwardRoute, p *problem.AttentionBackward) 
 		return err
 	}
 	family = cmp.Or(family, d.info.Kernels[0])
-	tiled := (family == familyWGMMA || family == familyMMA) && coverable(&p.Attention)
+	tiled := (family == familyWGMMA || family == familyMMA) && coverable(&p.Attention) && max(p.D, p.Dv) <= widestHead
 	if tiled {
 		// A gradient that was broadcast, as that of a sum is, must be written out for TMA.
 		r.repackUnless(func(v *tensor.View) bool { return rowsAligned(v) && mappableRows(v, false, true) }, 1, []*tensor.View{&p.DOut}, nil)
 		r.repackUnless(rowsAligned, 3, []*tensor.View{&p.Q, &p.K, &p.V}, []*tensor.View{&p.DQ, &p.DK, &p.DV})
+		r.repackUnless(needsNoPadding, 3, []*tensor.View{&p.Out}, nil)
+		p.D, p.Dv = p.Q.Shape[3], p.V.Shape[3]
 	}
 	planned := func(kind kernels.Pass) pass {
 		s := passOf(p, kind)
@@ -126,12 +128,8 @@ func maskGradientFitsPass(p *problem.AttentionBackward) bool {
 
 func (d *Device) launchWithMaskGradient(op *gpu.Op, s *pass, records *kernels.Records, dMask tensor.View) (err error) {
 	sums := s.maskSums
-	zeros := tensor.View{Buffer: &tensor.Buffer{Owner: d}, Shape: sums.Shape, Rank: sums.Rank, DType: sums.DType}
-	if zeros.Buffer.Address, err = op.Counters(2); err == nil {
-		sums.Buffer.Address, err = op.Workspace(sums.Buffer.Bytes)
-	}
-	if err == nil {
-		err = d.copyWithin(op, sums, zeros)
+	if sums.Buffer.Address, err = op.Workspace(sums.Buffer.Bytes); err == nil {
+		err = d.zeroWithin(op, sums)
 	}
 	if s.maskSums.Broadcast(s.B, s.H, s.Sq, s.Sk); err == nil {
 		err = d.launchPass(op, s, records)

@@ -33,6 +33,15 @@ func (d *Device) copyWithin(op *gpu.Op, dst, src tensor.View) error {
 	return launchCopy(op, f, dst, src)
 }
 
+// zeroWithin clears a view as one step of an operation.
+func (d *Device) zeroWithin(op *gpu.Op, dst tensor.View) (err error) {
+	zeros := tensor.View{Buffer: &tensor.Buffer{Owner: d}, Shape: dst.Shape, Rank: dst.Rank, DType: dst.DType}
+	if zeros.Buffer.Address, err = op.Counters(2); err != nil {
+		return err
+	}
+	return d.copyWithin(op, dst, zeros)
+}
+
 // copySpec is the kernel that copies rows of src to rows of dst, and the elements that it takes at once.
 func copySpec(dst, src *tensor.View) (spec plain.Spec, unit int) {
 	if dst.DType != src.DType {

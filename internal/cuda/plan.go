@@ -25,6 +25,12 @@ var (
 	wideHeadSizes = []int{32, 64, 96, 128, 192, 256}
 )
 
+// widestHead is the most columns of a result that registers hold. The forward pass takes wider values in slices,
+// and queries and keys that round up to one of longKeySizes.
+const widestHead = 256
+
+var longKeySizes = []int{320, 384, 512, 576}
+
 // mostTiles keeps a block's number, and a counter that runs past the last tile, within 31 bits.
 const mostTiles = 1 << 30
 
@@ -37,14 +43,11 @@ type plans struct {
 	}
 }
 
-// planFor reports false for a problem that only the general kernel covers. Its tensors must be rowsAligned.
+// planFor reports false for a problem that only the general kernel covers. It must be coverable, and its tensors rowsAligned.
 // hopper allows wgmma, TMA and clusters.
 func (d *Device) planFor(pl *plan, p *problem.Attention, hopper bool) bool {
-	if !coverable(p) {
-		return false
-	}
 	j := jobOf(p, &d.Properties, hopper)
-	j.choice = p.Tuning
+	j.Dv, j.choice = headBucket(valueSlice(p.Dv, p.Q.DType), p.Q.DType), p.Tuning
 	d.plans.Lock()
 	slot := &d.plans.slots[uint(j.batch+j.heads+j.queries+j.keys+j.left)%uint(len(d.plans.slots))]
 	if slot.job != j {
@@ -58,7 +61,7 @@ func (d *Device) planFor(pl *plan, p *problem.Attention, hopper bool) bool {
 
 // coverable rules out the problems that no tiling takes, whatever their layout.
 func coverable(p *problem.Attention) bool {
-	return headBucket(p.D, p.Q.DType) > 0 && headBucket(p.Dv, p.Q.DType) > 0 && p.K.Len() > 0 && p.Sk > 0 && p.B > 0 &&
+	return headBucket(p.D, p.Q.DType) > 0 && p.K.Len() > 0 && p.Sk > 0 && p.B > 0 &&
 		float64(p.B+p.Sq)*float64(p.H) <= mostTiles
 }
 
@@ -115,18 +118,29 @@ func variantOf(p *problem.Attention, device *gpu.Properties) kernels.Variant {
 	}
 }
 
-// headBucket is 0 for a head size that is too large, or whose rows do not end at a multiple of 16 bytes.
+// headBucket is 0 for a head size that is too large.
 func headBucket(size int, dtype tensor.DType) int {
 	buckets := wideHeadSizes
-	if dtype.Size() == 2 {
+	if size > widestHead {
+		buckets = longKeySizes
+	} else if dtype.Size() == 2 {
 		buckets = halfHeadSizes
 	}
 	for _, bucket := range buckets {
-		if size <= bucket && size*dtype.Size()%16 == 0 {
+		if size <= bucket {
 			return bucket
 		}
 	}
 	return 0
+}
+
+// valueSlice is the columns of v that one launch of the forward pass takes. Each launch computes the scores again.
+func valueSlice(size int, dtype tensor.DType) int {
+	widest := widestHead
+	if dtype == tensor.Float64 && size > widestHead/2 {
+		widest = 96
+	}
+	return paddedSize(ceilDiv(size, ceilDiv(size, widest)), dtype)
 }
 
 func ragged(p *problem.Attention) bool {
@@ -163,7 +177,7 @@ func rowsStartAt(v *tensor.View, bytes int) bool {
 
 // rowsAligned reports whether the tensor-core kernels can read or write a view as it is.
 func rowsAligned(v *tensor.View) bool {
-	return rowsStartAt(v, 16) && max(step(v, 2), -step(v, 2)) <= math.MaxInt32
+	return rowsStartAt(v, 16) && needsNoPadding(v) && max(step(v, 2), -step(v, 2)) <= math.MaxInt32
 }
 
 func (pl *plan) family() string {

@@ -5,10 +5,19 @@ import (
 	"github.com/flashcore-go/flashcore/internal/tensor"
 )
 
-// repacked pairs a view that a kernel cannot use as it is with a contiguous stand-in in the workspace.
-type repacked struct{ original, standIn tensor.View }
+// repacked pairs a view that a kernel cannot use as it is with a stand-in in the workspace.
+// The stand-in's rows are followed by padding, up to a multiple of 16 bytes.
+type repacked struct{ original, standIn, padding tensor.View }
 
-// repack turns v into a view of the stand-in, which has no address until it is placed.
+// paddedSize is the length of a stand-in's rows.
+func paddedSize(size int, dtype tensor.DType) int {
+	unit := 16 / dtype.Size()
+	return ceilDiv(size, unit) * unit
+}
+
+func needsNoPadding(v *tensor.View) bool { return v.Shape[3] == paddedSize(v.Shape[3], v.DType) }
+
+// repack turns v into a view of the stand-in and its padding, which have no address until it is placed.
 // Those of the first axes along which the view repeats are left out of both.
 func repack(v *tensor.View, axes int) repacked {
 	r := repacked{original: *v}
@@ -17,11 +26,14 @@ func repack(v *tensor.View, axes int) repacked {
 			r.original.Narrow(axis, 0, 1)
 		}
 	}
-	r.standIn, _ = tensor.Layout(v.DType, r.original.Dims()...) // no larger than a view that exists
+	size, padded := v.Shape[3], paddedSize(v.Shape[3], v.DType)
+	r.standIn, _ = tensor.Layout(v.DType, r.original.Shape[0], r.original.Shape[1], r.original.Shape[2], padded)
 	r.standIn.Buffer = &tensor.Buffer{Owner: v.Buffer.Owner, Bytes: r.standIn.Len() * v.DType.Size()}
-	shape := v.Dims()
-	*v = r.standIn
-	v.Broadcast(shape...)
+	shape := v.Shape
+	*v, r.padding = r.standIn, r.standIn
+	v.Broadcast(shape[0], shape[1], shape[2], padded)
+	r.standIn.Narrow(3, 0, size)
+	r.padding.Narrow(3, size, padded)
 	return r
 }
 
@@ -50,6 +62,9 @@ func (r *repacking) around(d *Device, op *gpu.Op, work func() error) (err error)
 	for i := 0; i < len(r.inputs) && err == nil; i++ {
 		if err = r.inputs[i].place(op); err == nil {
 			err = d.copyWithin(op, r.inputs[i].standIn, r.inputs[i].original)
+		}
+		if err == nil && r.inputs[i].padding.Len() > 0 {
+			err = d.zeroWithin(op, r.inputs[i].padding)
 		}
 	}
 	for i := 0; i < len(r.outputs) && err == nil; i++ {
