@@ -33,8 +33,8 @@ func (q *Queue) RoPE(p *problem.RoPE) error {
 	})
 }
 
-// An item takes at most longestRun heads, and fewer while that leaves the device under busyWaves of resident items.
-const longestRun, busyWaves = 16, 8
+// An item takes at most longestRun heads, and fewer while that leaves the device short of items.
+const longestRun = 16
 
 // Append queues the writing of keys and values, and any rotation, as one launch.
 func (q *Queue) Append(p *problem.Append) error {
@@ -50,7 +50,7 @@ func (q *Queue) Append(p *problem.Append) error {
 	units := max(ceilDiv(r.Dim, 8)+ceilDiv(p.D-r.Dim, 8), ceilDiv(p.Dv, 8))
 	runsOf := func(heads int) int { return ceilDiv(p.H, heads) + ceilDiv(p.Hkv, heads)*int(1+flag(p.V.Present())) }
 	heads := longestRun
-	for heads > 1 && p.B*p.S*units*runsOf(heads) < q.device.Units*residentItems*busyWaves {
+	for heads > 1 && p.B*p.S*units*runsOf(heads) < q.device.Units*residentItems {
 		heads /= 2
 	}
 	heads = p.Tuning.PickPower("heads", heads, 1, 2*longestRun)
