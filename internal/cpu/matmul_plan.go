@@ -180,7 +180,9 @@ func (p *productPlan) divide() {
 		p.rowGrain, widest = farRows, mixBytes/(min(p.rows, micro.MaxFew)*p.real.Size())
 	case p.pairs != nil:
 		p.rowGrain, perColumn, perRow = pairedRows, 64, 32
-	case p.method != packing:
+	case p.method == inPlace:
+		p.rowGrain, perColumn = 2, 4 // with so few rows, an even share matters more than whole bands
+	case p.method == prepacked:
 		perColumn = 4
 	}
 	if p.method == prepacked && (p.rows <= fewRows || p.streams()) {
