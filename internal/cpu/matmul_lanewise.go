@@ -96,8 +96,9 @@ func (w *block) multiplyInner() {
 func (w *block) sumInner(sum matrix, first, end int) {
 	set, lanes := w.set, lineLanes(w.set)
 	sums, total := borrow(w.scratch, w.real, 1, lanes), 0.0
-	for k, length := first, 0; k < end && !w.job.Cancelled(); k += length {
-		if length = min(end-k, innerPiece); length > lanes {
+	for k := first; k < end && !w.job.Cancelled(); {
+		length := min(end-k, innerPiece)
+		if length > lanes {
 			length &= -lanes
 		}
 		mark := w.scratch.Mark()
@@ -110,6 +111,7 @@ func (w *block) sumInner(sum matrix, first, end int) {
 			total += addUp[float32](sums.start, lanes)
 		}
 		w.scratch.Release(mark)
+		k += length
 	}
 	sum.zero(1, set.Lanes)
 	tensor.Store(w.real, sum.start, total)
