@@ -61,8 +61,9 @@ func (d *Device) planFor(pl *plan, p *problem.Attention, hopper bool) bool {
 
 // coverable rules out the problems that no tiling takes, whatever their layout.
 func coverable(p *problem.Attention) bool {
+	const mostElements = tensor.MaxElements / 8 // leaves room for a stand-in's padding
 	return headBucket(p.D, p.Q.DType) > 0 && p.K.Len() > 0 && p.Sk > 0 && p.B > 0 &&
-		float64(p.B+p.Sq)*float64(p.H) <= mostTiles
+		float64(p.B+p.Sq)*float64(p.H) <= mostTiles && max(p.K.Len(), p.V.Len()) <= mostElements
 }
 
 func (g grid) countable() bool { return float64(g.columns)*float64(g.columnTiles) <= mostTiles }
