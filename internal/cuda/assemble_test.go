@@ -40,7 +40,7 @@ func widest(c class, card *driver.Properties, long bool) (variants []kernels.Var
 	}
 	seen := map[tiling]bool{}
 	for _, size := range slices.Backward(sizes) {
-		c.D, c.Dv = size, headBucket(valueSlice(size, c.DType), c.DType)
+		c.D, c.Dv = size, sliceBucket(size, c.DType)
 		if c.Pass != kernels.Forward {
 			c.Dv = size
 		}

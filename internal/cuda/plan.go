@@ -47,7 +47,7 @@ type plans struct {
 // hopper allows wgmma, TMA and clusters.
 func (d *Device) planFor(pl *plan, p *problem.Attention, hopper bool) bool {
 	j := jobOf(p, &d.Properties, hopper)
-	j.Dv, j.choice = headBucket(valueSlice(p.Dv, p.Q.DType), p.Q.DType), p.Tuning
+	j.Dv, j.choice = sliceBucket(p.Dv, p.Q.DType), p.Tuning
 	d.plans.Lock()
 	slot := &d.plans.slots[uint(j.batch+j.heads+j.queries+j.keys+j.left)%uint(len(d.plans.slots))]
 	if slot.job != j {
@@ -135,13 +135,13 @@ func headBucket(size int, dtype tensor.DType) int {
 	return 0
 }
 
-// valueSlice is the columns of v that one launch of the forward pass takes. Each launch computes the scores again.
-func valueSlice(size int, dtype tensor.DType) int {
+// sliceBucket is the most columns of v that one launch of the forward pass takes. Each launch computes the scores again.
+func sliceBucket(size int, dtype tensor.DType) int {
 	widest := widestHead
 	if dtype == tensor.Float64 && size > widestHead/2 {
 		widest = 96
 	}
-	return paddedSize(ceilDiv(size, ceilDiv(size, widest)), dtype)
+	return headBucket(ceilDiv(size, ceilDiv(size, widest)), dtype)
 }
 
 func ragged(p *problem.Attention) bool {

@@ -9,13 +9,7 @@ import (
 // The stand-in's rows are followed by padding, up to a multiple of 16 bytes.
 type repacked struct{ original, standIn, padding tensor.View }
 
-// paddedSize is the length of a stand-in's rows.
-func paddedSize(size int, dtype tensor.DType) int {
-	unit := 16 / dtype.Size()
-	return ceilDiv(size, unit) * unit
-}
-
-func needsNoPadding(v *tensor.View) bool { return v.Shape[3] == paddedSize(v.Shape[3], v.DType) }
+func needsNoPadding(v *tensor.View) bool { return v.Shape[3]*v.DType.Size()%16 == 0 }
 
 // repack turns v into a view of the stand-in and its padding, which have no address until it is placed.
 // Those of the first axes along which the view repeats are left out of both.
@@ -26,7 +20,8 @@ func repack(v *tensor.View, axes int) repacked {
 			r.original.Narrow(axis, 0, 1)
 		}
 	}
-	size, padded := v.Shape[3], paddedSize(v.Shape[3], v.DType)
+	size, unit := v.Shape[3], 16/v.DType.Size()
+	padded := ceilDiv(size, unit) * unit
 	r.standIn, _ = tensor.Layout(v.DType, r.original.Shape[0], r.original.Shape[1], r.original.Shape[2], padded)
 	r.standIn.Buffer = &tensor.Buffer{Owner: v.Buffer.Owner, Bytes: r.standIn.Len() * v.DType.Size()}
 	shape := v.Shape

@@ -42,10 +42,8 @@ class _Attention(torch.autograd.Function):
         arguments = _joined(settings, places, tensors)
         wanted = [place for place, needed in zip(places, ctx.needs_input_grad[1:], strict=True) if needed]
         gradients = {i: torch.empty_like(arguments[i]) for i in _DIFFERENTIABLE if i <= _V or i in wanted}
-        outputs, deterministic = (
-            [gradients.get(i) for i in _DIFFERENTIABLE],
-            torch.are_deterministic_algorithms_enabled(),
-        )
+        outputs = [gradients.get(i) for i in _DIFFERENTIABLE]
+        deterministic = torch.are_deterministic_algorithms_enabled()
         _torch.run("attention_backward", device, (), (out, *arguments, saved, d_out, d_lse, *outputs, deterministic))
         return None, *[gradients.get(place) for place in places]
 
