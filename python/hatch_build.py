@@ -11,6 +11,8 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 LIBRARY = "flashcore/_bridge.abi3.so"
+# Before Go 1.27, C threads that enter Go together queue on one lock, which costs PyTorch's threads 15 µs a call.
+TOOLCHAIN = "go1.27.3"
 
 
 class BridgeHook(BuildHookInterface):  # type: ignore[type-arg]
@@ -22,11 +24,12 @@ class BridgeHook(BuildHookInterface):  # type: ignore[type-arg]
         self.scratch = tempfile.TemporaryDirectory()
         library = Path(self.root, "python", LIBRARY) if version == "editable" else Path(self.scratch.name, LIBRARY)
         flags = f"{os.environ.get('CGO_CFLAGS', '-O2')} '-I{sysconfig.get_path('include')}'"
+        toolchain = "local" if os.environ.get("GOTOOLCHAIN") == "local" else TOOLCHAIN
         subprocess.run(
             ["go", "build", "-buildmode=c-shared", "-tags=python", "-trimpath", "-buildvcs=false", "-ldflags=-s -w"]
             + ["-o", str(library), "./python/bridge"],
             cwd=self.root,
-            env=os.environ | {"CGO_ENABLED": "1", "CGO_CFLAGS": flags, "GOWORK": "off"},
+            env=os.environ | {"CGO_ENABLED": "1", "CGO_CFLAGS": flags, "GOWORK": "off", "GOTOOLCHAIN": toolchain},
             check=True,
         )
         library.with_suffix(".h").unlink()
