@@ -52,6 +52,9 @@ func (s Suite) Run(t *testing.T) {
 		t.Run(kernel, func(t *testing.T) { s.Attention(t, kernel) })
 		t.Run("matmul-"+kernel, func(t *testing.T) { s.MatMul(t, kernel) })
 	}
+	if s.Device != flashcore.CPU && len(info.Kernels) > 1 {
+		t.Run("unforced", func(t *testing.T) { s.Attention(t, "") }) // a GPU picks the family for each problem
+	}
 	for _, kernel := range info.Kernels {
 		t.Run("training-"+kernel, func(t *testing.T) { s.Training(t, kernel) })
 	}

@@ -28,7 +28,7 @@ func (d *Device) choose(r *route, p *problem.Attention) error {
 	if err != nil {
 		return err
 	}
-	if family = cmp.Or(family, d.info.Kernels[0]); family != familyWGMMA && family != familyMMA {
+	if family != "" && family != familyWGMMA && family != familyMMA {
 		r.general = family
 		return nil
 	}
@@ -43,7 +43,7 @@ func (d *Device) choose(r *route, p *problem.Attention) error {
 	case !cacheAligned || !rowsAligned(&p.Q) || !rowsAligned(&p.Out):
 		p = r.repackUnaligned(*p)
 	}
-	if !d.planFor(&r.plan, p, family == familyWGMMA) {
+	if !d.planFor(&r.plan, p, family) {
 		r.general = familyGeneral
 	}
 	return nil

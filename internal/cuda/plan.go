@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"cmp"
 	"math"
 	"sync"
 
@@ -44,10 +45,10 @@ type plans struct {
 }
 
 // planFor reports false for a problem that only the general kernel covers. It must be coverable, and its tensors rowsAligned.
-// hopper allows wgmma, TMA and clusters.
-func (d *Device) planFor(pl *plan, p *problem.Attention, hopper bool) bool {
-	j := jobOf(p, &d.Properties, hopper)
-	j.Dv, j.choice = sliceBucket(p.Dv, p.Q.DType), p.Tuning
+// family is the one that is forced, if any.
+func (d *Device) planFor(pl *plan, p *problem.Attention, family string) bool {
+	j := jobOf(p, &d.Properties, cmp.Or(family, d.info.Kernels[0]) == familyWGMMA)
+	j.Dv, j.choice, j.forcesWGMMA = sliceBucket(p.Dv, p.Q.DType), p.Tuning, family == familyWGMMA
 	d.plans.Lock()
 	slot := &d.plans.slots[uint(j.batch+j.heads+j.queries+j.keys+j.left)%uint(len(d.plans.slots))]
 	if slot.job != j {
@@ -83,7 +84,8 @@ type job struct {
 // class is the part of a job that decides which tilings are possible. Its variant has none yet.
 type class struct {
 	kernels.Variant
-	hopper bool
+	// hopper allows wgmma, TMA and clusters.
+	hopper, forcesWGMMA bool
 	// decoding marks a few requests with a few rows for each KV head.
 	decoding bool
 	// pageKeys is the most keys that one box of a paged cache can hold, or 0.

@@ -66,9 +66,9 @@ func TestEveryPlan(t *testing.T) {
 		specs, repeats = append(specs, many, masked, sized(tensor.Float16, 40, 12, 197, 197, 64), sized(tensor.BFloat16, 3, 2, 300, 1100, 256)), 3
 	}
 	for n, s := range specs {
-		for _, family := range d.info.Kernels[:len(d.info.Kernels)-1] {
-			t.Run(fmt.Sprint(n, "-", family), func(t *testing.T) {
-				if family == familyWGMMA && s.DType.Size() > 2 {
+		for _, family := range []string{"", familyMMA} {
+			t.Run(fmt.Sprint(n, family), func(t *testing.T) {
+				if family == "" && (s.DType.Size() > 2 || d.Major != 9) {
 					return // the same plans as the next family's
 				}
 				data := s.Build()
@@ -118,7 +118,10 @@ func planOn(card driver.Properties, dtype tensor.DType, options kernels.Options,
 	card.Multiprocessors = 132
 	size := headBucket(s.D, dtype)
 	j := job{
-		class: class{kernels.Variant{DType: dtype, D: size, Dv: size, Options: options}, card.Major == 9 && dtype.Size() == 2, s.Sq == 1, 16},
+		class: class{
+			Variant: kernels.Variant{DType: dtype, D: size, Dv: size, Options: options},
+			hopper:  card.Major == 9 && dtype.Size() == 2, decoding: s.Sq == 1, pageKeys: 16,
+		},
 		batch: s.B, heads: s.H, group: s.H / s.Hkv, queries: s.Sq, keys: s.Sk, position: s.Sk - s.Sq, left: problem.Open,
 	}
 	return j.fastest(j.candidates(&card), &card)

@@ -17,7 +17,7 @@ type tiling struct {
 // decodeRows is the shortest tile.
 const decodeRows = 16
 
-// hopperTilings serve half precision on capability 9.0.
+// hopperTilings serve half precision on capability 9.0. Those on wgmma come first.
 var hopperTilings = []tiling{
 	// The more rows share each step's keys, the faster. Wide heads leave registers for fewer.
 	{persistent(kernels.Tiling{RowTeams: 4, TeamKeys: 64, Stages: 4, QStages: 2, TakeTurns: true}), 340, 2445},
@@ -74,6 +74,9 @@ func (c *class) candidates(device *gpu.Properties) (list []tiling) {
 		table = c.backwardTilings()
 	}
 	for _, t := range table {
+		if c.forcesWGMMA && !t.Warpgroup && len(list) > 0 && list[0].Warpgroup {
+			break
+		}
 		t.RowTeams, t.KeyTeams, t.QStages, t.Blocks = max(t.RowTeams, 1), max(t.KeyTeams, 1), max(t.QStages, 1), max(t.Blocks, 1)
 		add := func(cluster int, split bool) {
 			v := c.Variant

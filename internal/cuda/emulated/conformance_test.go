@@ -20,18 +20,18 @@ var (
 	rounds = flag.Int("rounds", 0, "draw the random mixes of options this many more times")
 )
 
-// runs pairs each card with the kernels that depend on it. The empty name stands for copy, append and merge.
+// runs pairs each card with the kernels that depend on it.
 var runs = []struct {
 	name, kernel string
 	card         driver.Properties
 }{
+	{"unforced", "", standin.Hopper},
 	{"wgmma", "wgmma", standin.Hopper},
 	{"mma-sm90", "mma", standin.Hopper},
 	{"mma-sm80", "mma", standin.Ampere},
 	{"mma-sm89", "mma", standin.Ada},
 	{"general", "general", standin.Ada},
 	{"unfused", backend.Unfused, standin.Ada},
-	{"operations", "", standin.Ada},
 }
 
 var opened int
@@ -69,13 +69,12 @@ func TestConformance(t *testing.T) {
 	for _, run := range runs {
 		t.Run(run.name, func(t *testing.T) {
 			device, _ := open(t, run.card)
-			if suite := (conformance.Suite{Device: device, Budget: *budget, Rounds: *rounds}); run.kernel == "" {
-				suite.Operations(t)
-			} else {
-				suite.Attention(t, run.kernel)
-				if run.kernel != backend.Unfused {
-					t.Run("training", func(t *testing.T) { suite.Training(t, run.kernel) })
-				}
+			suite := conformance.Suite{Device: device, Budget: *budget, Rounds: *rounds}
+			suite.Attention(t, run.kernel)
+			if run.kernel == "" {
+				t.Run("operations", suite.Operations)
+			} else if run.kernel != backend.Unfused {
+				t.Run("training", func(t *testing.T) { suite.Training(t, run.kernel) })
 			}
 		})
 	}
