@@ -98,7 +98,8 @@ func tinyProducts() (cases []product) {
 		}
 		cases = append(cases, s)
 	}
-	return cases
+	return append(cases, product{DType: f32, BType: f16, M: 1, N: 2, K: 259, ABatch: []int{70}, BBatch: []int{70}, Bias: f16, Beta: 1},
+		product{DType: bf16, M: 3, N: 2, K: 0, ABatch: []int{20}, Bias: f32})
 }
 
 // packedProducts has weights that were packed beforehand. A GPU runs its usual kernels on them.
@@ -124,6 +125,7 @@ func activatedProducts() (cases []product) {
 		cases = append(cases, typed(types, product{M: 1 + n, N: 72, K: 1096, B: workload.Layout(n%2) * workload.Transposed, Packed: n%3 == 0}),
 			typed(types, product{M: 40, N: 37, K: 531, Beta: 1}), typed(types, product{M: 600, N: 1536, K: 384, B: workload.Transposed, Packed: true, Bias: f32}))
 	}
+	cases = append(cases, product{DType: f16, M: 3, N: 5, K: 19, ABatch: []int{20}, Bias: f32})
 	for n := range cases {
 		s := &cases[n]
 		s.Alpha, s.Activation = flashcore.Some(1/math.Sqrt(float64(s.K))), flashcore.GELU+flashcore.Activation((n+n/6)%2)

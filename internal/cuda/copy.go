@@ -21,8 +21,17 @@ func (d *Device) Copy(call problem.Call, dst, src tensor.View) error {
 // copyWithin is Copy as one step of an operation.
 func (d *Device) copyWithin(op *gpu.Op, dst, src tensor.View) error {
 	tensor.Simplify(&dst, &src)
+	return d.copyRows(op, dst, src)
+}
+
+// copyRows is copyWithin into rows that may be longer, whose rest becomes zero.
+func (d *Device) copyRows(op *gpu.Op, dst, src tensor.View) error {
 	spec, unit := copySpec(&dst, &src)
 	f, err := d.loadPlain(spec)
+	var zeros uint64
+	if err == nil && dst.Len() > src.Len() {
+		zeros, err = op.Counters(plain.WidestBytes / 4)
+	}
 	if err != nil {
 		return err
 	}
@@ -30,7 +39,7 @@ func (d *Device) copyWithin(op *gpu.Op, dst, src tensor.View) error {
 		v.Shape[v.Rank-1] /= unit
 		v.Strides[v.Rank-1] *= unit
 	}
-	return launchCopy(op, f, dst, src)
+	return launchCopy(op, f, dst, src, zeros)
 }
 
 // zeroWithin clears a view as one step of an operation.
@@ -54,7 +63,7 @@ func copySpec(dst, src *tensor.View) (spec plain.Spec, unit int) {
 }
 
 // launchCopy copies views whose last axis counts the kernel's units, in halves if one launch cannot count them.
-func launchCopy(op *gpu.Op, f *gpu.Function, dst, src tensor.View) error {
+func launchCopy(op *gpu.Op, f *gpu.Function, dst, src tensor.View, zeros uint64) error {
 	count := dst.Len()
 	if count > plain.MaxCopies {
 		axis := 0
@@ -66,13 +75,13 @@ func launchCopy(op *gpu.Op, f *gpu.Function, dst, src tensor.View) error {
 			to, from := dst, src
 			to.Narrow(axis, half[0], half[1])
 			from.Narrow(axis, half[0], half[1])
-			if err := launchCopy(op, f, to, from); err != nil {
+			if err := launchCopy(op, f, to, from, zeros); err != nil {
 				return err
 			}
 		}
 		return nil
 	}
-	p := plain.CopyParams{Dst: dst.Address(), Src: src.Address(), Count: int32(count), Rank: dst.Rank}
+	p := plain.CopyParams{Dst: dst.Address(), Src: src.Address(), Count: int32(count), Rank: dst.Rank, Zeros: zeros, Columns: int32(src.Shape[src.Rank-1])}
 	for axis := range dst.Rank {
 		a := &p.Axes[dst.Rank-1-axis]
 		a.Dst, a.Src = int64(dst.Strides[axis]*dst.DType.Size()), int64(src.Strides[axis]*src.DType.Size())

@@ -21,6 +21,11 @@ const (
 	// Merging costs a fixed time. Through global memory, each element of each part adds to it.
 	clusterMerge, splitMerge, perSplitElement = 530, 1700, 0.035
 
+	// lookUp is the wait for a length or a page number before a block's first fetch, which another block can hide.
+	lookUp = 800
+	// tensorCores is a multiprocessor's. Each serves its own warps.
+	tensorCores = 4
+
 	// straddleFactor slows TMA on rows that end inside a sector.
 	straddleFactor = 2
 	// idleShare is what a multiprocessor loses for each block that it has room for and lacks.
@@ -137,6 +142,9 @@ func (j *job) estimate(t *tiling, l *load, clusters int, device *gpu.Properties)
 	}
 	step := overlapped(float64(t.Rows()*t.Keys())*width/j.productRate(t)+t.perStep, intake, 0.03)
 	longest := float64(ceilDiv(l.mostSteps, parts))*step + t.perTile + float64(l.liveRows)*rowBytes*perRowByte
+	if t.Blocks == 1 && !t.Persistent {
+		longest += lookUp * float64(kernels.Flag(j.Ragged)+kernels.Flag(j.Paged))
+	}
 	mean := longest - (float64(l.mostSteps)-l.meanSteps)/float64(parts)*step
 
 	// A wave of blocks goes at the pace of its fullest multiprocessor, or of the memory.
@@ -166,13 +174,14 @@ func (j *job) estimate(t *tiling, l *load, clusters int, device *gpu.Properties)
 }
 
 func (j *job) productRate(t *tiling) float64 {
+	busy := min(float64(t.RowTeams*t.KeyTeams*t.Blocks)/tensorCores, 1)
 	switch {
 	case t.Warpgroup:
 		return wgmmaRate
 	case j.DType == tensor.Float32:
-		return float32Rate
+		return busy * float32Rate
 	case j.DType == tensor.Float64:
-		return float64Rate
+		return busy * float64Rate
 	}
-	return mmaRate
+	return busy * mmaRate
 }

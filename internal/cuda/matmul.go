@@ -38,6 +38,8 @@ func (d *Device) DescribeMatMul(p *problem.MatMul) (backend.Kernel, error) {
 	kernel := backend.Kernel{Family: familyMMA, Detail: pl.Describe(), Registers: f.Registers, SharedBytes: f.SharedBytes}
 	if pl.Warpgroup {
 		kernel.Family = familyWGMMA
+	} else if pl.Lanes > 0 {
+		kernel.Family = familyGeneral
 	}
 	if pl.Split {
 		kernel.Detail += fmt.Sprintf(", depth in %d shares", pl.Shares)
@@ -48,7 +50,7 @@ func (d *Device) DescribeMatMul(p *problem.MatMul) (backend.Kernel, error) {
 	return kernel, nil
 }
 
-// planProduct compiles a variant on its first use. Products have no general kernel, and run on mma.sync in its place.
+// planProduct compiles a variant on its first use. Forcing the general family only rules out wgmma.
 func (d *Device) planProduct(pl *matmul.Plan, p *problem.MatMul) (*gpu.Function, error) {
 	family, err := backend.Family("cuda", p.Kernel, &d.info)
 	switch {

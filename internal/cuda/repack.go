@@ -6,13 +6,13 @@ import (
 )
 
 // repacked pairs a view that a kernel cannot use as it is with a stand-in in the workspace.
-// The stand-in's rows are followed by padding, up to a multiple of 16 bytes.
-type repacked struct{ original, standIn, padding tensor.View }
+// The stand-in's rows are padded with zeros, up to a multiple of 16 bytes.
+type repacked struct{ original, standIn tensor.View }
 
 func needsNoPadding(v *tensor.View) bool { return v.Shape[3]*v.DType.Size()%16 == 0 }
 
-// repack turns v into a view of the stand-in and its padding, which have no address until it is placed.
-// Those of the first axes along which the view repeats are left out of both.
+// repack turns v into a view of the stand-in, which has no address until it is placed.
+// Those of the first axes along which the view repeats are left out of it.
 func repack(v *tensor.View, axes int) repacked {
 	r := repacked{original: *v}
 	for axis := range axes {
@@ -25,10 +25,8 @@ func repack(v *tensor.View, axes int) repacked {
 	r.standIn, _ = tensor.Layout(v.DType, r.original.Shape[0], r.original.Shape[1], r.original.Shape[2], padded)
 	r.standIn.Buffer = &tensor.Buffer{Owner: v.Buffer.Owner, Bytes: r.standIn.Len() * v.DType.Size()}
 	shape := v.Shape
-	*v, r.padding = r.standIn, r.standIn
+	*v = r.standIn
 	v.Broadcast(shape[0], shape[1], shape[2], padded)
-	r.standIn.Narrow(3, 0, size)
-	r.padding.Narrow(3, size, padded)
 	return r
 }
 
@@ -56,10 +54,7 @@ func (r *repacking) repackUnless(usable func(*tensor.View) bool, axes int, input
 func (r *repacking) around(d *Device, op *gpu.Op, work func() error) (err error) {
 	for i := 0; i < len(r.inputs) && err == nil; i++ {
 		if err = r.inputs[i].place(op); err == nil {
-			err = d.copyWithin(op, r.inputs[i].standIn, r.inputs[i].original)
-		}
-		if err == nil && r.inputs[i].padding.Len() > 0 {
-			err = d.zeroWithin(op, r.inputs[i].padding)
+			err = d.copyRows(op, r.inputs[i].standIn, r.inputs[i].original)
 		}
 	}
 	for i := 0; i < len(r.outputs) && err == nil; i++ {
@@ -69,7 +64,9 @@ func (r *repacking) around(d *Device, op *gpu.Op, work func() error) (err error)
 		err = work()
 	}
 	for i := 0; i < len(r.outputs) && err == nil; i++ {
-		err = d.copyWithin(op, r.outputs[i].original, r.outputs[i].standIn)
+		out := r.outputs[i]
+		out.standIn.Narrow(3, 0, out.original.Shape[3])
+		err = d.copyWithin(op, out.original, out.standIn)
 	}
 	return err
 }

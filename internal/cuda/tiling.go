@@ -39,6 +39,7 @@ var hopperTilings = []tiling{
 	{kernels.Tiling{TMA: true, TeamRows: 16, KeyTeams: 4, TeamKeys: 32, Stages: 3, QInRegisters: true, Split: true}, 10, 1185},
 	{kernels.Tiling{TMA: true, TeamRows: 16, KeyTeams: 4, TeamKeys: 16, Stages: 4, Split: true}, 160, 1470},
 	{kernels.Tiling{TeamRows: 16, KeyTeams: 4, TeamKeys: 16, Stages: 3, Blocks: 2}, 200, 670},
+	{kernels.Tiling{TMA: true, TeamRows: 16, KeyTeams: 4, TeamKeys: 16, Stages: 3, Blocks: 2, Split: true}, 165, 1470},
 }
 
 func persistent(t kernels.Tiling) kernels.Tiling {
@@ -57,6 +58,7 @@ var warpTilings = []tiling{
 	{kernels.Tiling{TeamRows: 16, RowTeams: 2, KeyTeams: 4, TeamKeys: 64, Stages: 2, QInRegisters: true, Split: true}, 665, 1860},
 	{kernels.Tiling{TeamRows: 16, KeyTeams: 4, TeamKeys: 16, Stages: 3, Blocks: 2, Split: true}, 345, 890},
 	{kernels.Tiling{TeamRows: 16, RowTeams: 2, TeamKeys: 16, Stages: 2, Blocks: 2, Split: true}, 160, 1010},
+	{kernels.Tiling{TeamRows: 16, RowTeams: 4, TeamKeys: 8, Stages: 2, Split: true}, 160, 1010},
 }
 
 // candidates lists the tilings that a class of problems can run on.
@@ -120,6 +122,9 @@ func (c *class) fit(v *kernels.Variant, device *gpu.Properties) bool {
 	}
 	if v.Paged && v.TMA && v.Keys() > lanes*boxKeys(v.Keys(), c.pageKeys) {
 		return false // a lane fetches one box of each step
+	}
+	if v.TeamKeys < 16 && (v.DType.Size() == 2 || v.D <= widestHead) {
+		return false // such short steps are for keys that fill shared memory
 	}
 	return fits() && v.FitsRegisters() && (v.DType.Size() == 2 || !v.QInRegisters)
 }

@@ -207,3 +207,10 @@ func (p *MatMul) Each(run func(*MatMul) error) error {
 	}
 	return nil
 }
+
+// IsTinyBatch reports whether each matrix would fill a mere corner of a GPU's tile, and there are enough of them to
+// keep it busy while threads walk whole sums.
+func (p *MatMul) IsTinyBatch() bool {
+	const fewestMatrices, mostTerms = 16, 4096
+	return p.Batch() >= max(fewestMatrices, p.K/4) && float64(p.M)*float64(p.N)*float64(max(p.K, 1)) <= mostTerms
+}

@@ -79,6 +79,7 @@ const (
 	moveUserObject       = 1
 	instantiateDefault   = 0
 	l2Promotion128       = 2
+	l2Promotion256       = 3
 )
 
 // MaxParameterBytes is the most that a kernel's parameters can take on every supported driver.

@@ -36,8 +36,12 @@ func (t *Thread) EncodeTensorMap(dst *[128]byte, spec *TensorMapSpec) error {
 	f.spec, f.steps = *spec, [5]uint32{1, 1, 1, 1, 1}
 	aligned := f.encoded[-address(&f.encoded)%tensorMapAlignment:]
 	swizzle := uintptr(bits.Len32(spec.SwizzleBytes / 32))
+	promotion := uintptr(l2Promotion128)
+	if spec.Dims[0]*uint64(spec.ElementBytes)%256 == 0 { // the other half is always wanted too
+		promotion = l2Promotion256
+	}
 	err := t.call(TensorMapEncodeTiled, address(&aligned[0]), unsignedTypes[spec.ElementBytes], uintptr(spec.Rank), uintptr(spec.Address),
-		address(&f.spec.Dims), address(&f.spec.Strides), address(&f.spec.Box), address(&f.steps), noInterleave, swizzle, l2Promotion128, zeroFill)
+		address(&f.spec.Dims), address(&f.spec.Strides), address(&f.spec.Box), address(&f.steps), noInterleave, swizzle, promotion, zeroFill)
 	copy(dst[:], aligned)
 	return err
 }

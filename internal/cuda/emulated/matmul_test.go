@@ -32,6 +32,8 @@ func TestLargeProductTilings(t *testing.T) {
 	}{
 		{"wgmma", "128×256×64 tiles, 12 warps, 4 stages, clusters", workload.MatMulSpec{DType: bf16, M: 488, N: 504, K: 200, Bias: f32}},
 		{"wgmma", "128×192", workload.MatMulSpec{DType: f16, M: 744, N: 376, K: 72, A: turned, B: turned, Beta: 1}},
+		{"wgmma", "128×128", workload.MatMulSpec{DType: bf16, M: 250, N: 251, K: 40, Bias: f32, Beta: 1}},
+		{"", "no tiles", workload.MatMulSpec{DType: f32, M: 1, N: 2, K: 259, ABatch: []int{70}, BBatch: []int{70}}},
 		{"wgmma", "shares", workload.MatMulSpec{DType: f16, M: 56, N: 40, K: 3000}},
 		{"wgmma", "parts", workload.MatMulSpec{DType: f32, M: 520, N: 530, K: 16}},
 		{"wgmma", "parts", workload.MatMulSpec{DType: f32, BType: bf16, M: 40, N: 272, K: 336}},

@@ -45,7 +45,12 @@ func TestAssemble(t *testing.T) {
 		}
 	}
 	check("sm_90a", variantsOf(&standin.Hopper, half, half, half.DType, warpgroupTilings))
+	check("sm_90a", variantsOf(&standin.Hopper, half, half, half.DType, narrowTilings))
 	check("sm_90a", variantsOf(&standin.Hopper, parts, parts, tensor.Float32, narrowTilings))
+	check("sm_80", []Variant{
+		{A: half, B: half, Out: half.DType, Tiling: Tiling{Lanes: 1, Blocks: 1}},
+		{A: single, B: half, Out: single.DType, Bias: half.DType, Beta: true, Activation: problem.GELU, Tiling: Tiling{Lanes: 32, Blocks: 1}},
+	})
 	check("sm_90", variantsOf(&standin.Hopper, single, half, tensor.Float32, fewRowTilings[4]))
 	blackwell := standin.Ada
 	blackwell.Major, blackwell.Minor = 12, 0

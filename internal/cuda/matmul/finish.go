@@ -27,9 +27,12 @@ func (g *generator) finish(w *work, sums tile.Tile) {
 			if g.Activation != 0 {
 				values.Update(func(x ptx.Value, _, _ int) ptx.Value { return x.Activate(g.Activation) })
 			}
-			if g.Outboxes > 0 {
-				g.post(s, first/stripColumns%g.Outboxes)
-			} else {
+			switch {
+			case g.delivers():
+				g.post(s, g.outbox(first))
+			case g.Outboxes > 0:
+				g.storeByRows(s, g.outbox(first))
+			default:
 				g.store(s)
 			}
 		}
@@ -49,7 +52,7 @@ func (g *generator) addTerms(s *strip) {
 	if g.Beta {
 		beta := g.a.Beta.Load(k, g.sum)
 		s.values.Update(func(x ptx.Value, r, c int) ptx.Value {
-			return g.outAt(s, row(r), column(c)).LoadFloat(ptx.Global, g.Out).MulAdd(beta, x)
+			return g.outAt(s.work, row(r), column(c)).LoadFloat(ptx.Global, g.Out).MulAdd(beta, x)
 		})
 	}
 	if g.Bias == 0 {
@@ -62,19 +65,23 @@ func (g *generator) addTerms(s *strip) {
 			index, position = r, row
 		}
 		if !loaded[index].Valid() {
-			at := position(index).To(ptx.S64).MulAdd(k.Param(&g.a.Bias.Stride), k.Param(&g.a.Bias.Address))
-			loaded[index] = at.At(0).LoadFloat(ptx.Global, g.Bias).To(g.sum)
+			loaded[index] = g.biasAt(position(index))
 		}
 		return x.Add(loaded[index])
 	})
+}
+
+func (g *generator) biasAt(index ptx.Value) ptx.Value {
+	at := index.To(ptx.S64).MulAdd(g.k.Param(&g.a.Bias.Stride), g.k.Param(&g.a.Bias.Address))
+	return at.At(0).LoadFloat(ptx.Global, g.Bias).To(g.sum)
 }
 
 func (g *generator) columnOf(s *strip, c int) ptx.Value {
 	return tile.FirstColumn(g.k).Add(s.column).Add(tile.ColumnStep(c))
 }
 
-func (g *generator) outAt(s *strip, row, column ptx.Value) ptx.Address {
-	start := g.a.Out.RowAt(s.outer, s.inner, row)
+func (g *generator) outAt(w *work, row, column ptx.Value) ptx.Address {
+	start := g.a.Out.RowAt(w.outer, w.inner, row)
 	if g.Aligned {
 		return column.MulWide(g.Out.Size()).Add(start).At(0)
 	}
@@ -89,21 +96,43 @@ func (g *generator) store(s *strip) {
 		wanted := row.Lt(k.Param(&g.a.M))
 		if g.Aligned {
 			width := k.Param(&g.a.N).Sub(s.column).Min(s.values.Columns())
-			s.values.StoreRow(r, g.Out, g.outAt(s, row, s.column).Base, width, wanted)
+			s.values.StoreRow(r, g.Out, g.outAt(s.work, row, s.column).Base, width, wanted)
 			continue
 		}
 		for c, value := range values {
 			column := g.columnOf(s, c)
-			at := g.outAt(s, row, column)
+			at := g.outAt(s.work, row, column)
 			k.When(wanted.And(column.Lt(k.Param(&g.a.N))), func() { at.StoreFloats(ptx.Global, g.Out, value) })
 		}
 	}
 }
 
-// post leaves a strip in one of the warp's outboxes, and has the copy engine write it.
-func (g *generator) post(s *strip, outbox int) {
+// outbox is the warp's own for the strip that starts at a column.
+func (g *generator) outbox(column int) tile.Shared {
+	all := tile.Shared{Layout: OutboxLayout, Base: g.k.Shared().Add(g.outboxesAt())}
+	return all.Stage(g.warp.MulAdd(g.Outboxes, column/stripColumns%g.Outboxes))
+}
+
+// storeByRows passes an unaligned strip through an outbox, so that neighbouring lanes write neighbouring elements.
+func (g *generator) storeByRows(s *strip, box tile.Shared) {
 	k := g.k
-	box := tile.Shared{Layout: OutboxLayout, Base: k.Shared().Add(g.outboxesAt())}.Stage(g.warp.MulAdd(g.Outboxes, outbox))
+	k.SyncWarp()
+	s.values.StoreHalves(box, g.Out)
+	k.SyncWarp()
+	rows := k.Param(&g.a.M).Sub(s.row)
+	for first := 0; first < stripColumns; first += 32 {
+		column := k.Lane().Add(s.column).Add(first)
+		at, wanted := g.outAt(s.work, s.row, column).Base, column.Lt(k.Param(&g.a.N)).Select(rows, 0)
+		for r, x := range box.LoadColumnOfHalves(first) {
+			k.When(wanted.Gt(r), func() { at.At(0).Store(ptx.Global, x) })
+			at = at.Add(k.Param(&g.a.Out.Row))
+		}
+	}
+}
+
+// post leaves a strip in an outbox, and has the copy engine write it.
+func (g *generator) post(s *strip, box tile.Shared) {
+	k := g.k
 	tile.AwaitDeliveryReads(k, g.Outboxes-1)
 	k.SyncWarp()
 	s.values.StoreHalves(box, g.Out)

@@ -39,9 +39,12 @@ func (v Variant) Generate() string {
 	g.k = ptx.New(Entry, v.Target(), v.Threads(), g.a)
 	g.k.Blocks, g.flow = v.Blocks, g.k.Uniform()
 	g.warp = g.k.Thread().Shr(5).FromLane(0)
-	if v.Warpgroup {
+	switch {
+	case v.Lanes > 0:
+		g.runDirect()
+	case v.Warpgroup:
 		g.runWarpgroups()
-	} else {
+	default:
 		g.runWarps()
 	}
 	return g.k.String()

@@ -33,6 +33,10 @@ type Plan struct {
 
 // Choose plans a problem. warpgroups allows wgmma.
 func (pl *Plan) Choose(p *problem.MatMul, device *gpu.Properties, warpgroups bool) error {
+	if pl.chooseDirect(p) {
+		pl.setEpilogue(p, device)
+		return nil
+	}
 	a, b := p.A, p.B
 	b.Swap(2, 3)
 	*pl = Plan{out: p.Out, m: p.M, n: p.N, k: p.K}
@@ -41,8 +45,7 @@ func (pl *Plan) Choose(p *problem.MatMul, device *gpu.Properties, warpgroups boo
 		pl.out.Swap(2, 3)
 	}
 	pl.Factors = [...]Factor{newFactor(a), newFactor(b)}
-	pl.Out, pl.Bias, pl.Beta, pl.Aligned = p.Out.DType, p.Bias.DType, p.Beta != 0, aligned(&pl.out)
-	pl.Activation, pl.Hopper = p.Activation, device.Major >= 9
+	pl.setEpilogue(p, device)
 
 	warpgroups = warpgroups && pl.m > fewRows && pl.k > 0
 	if warpgroups && pl.Out.Size() > 2 {
@@ -54,6 +57,11 @@ func (pl *Plan) Choose(p *problem.MatMul, device *gpu.Properties, warpgroups boo
 	pl.A, pl.B = pl.Factors[0].Storage, pl.Factors[1].Storage
 	pl.chooseTiling(device, warpgroups, p.Tuning)
 	return pl.checkCounts()
+}
+
+func (pl *Plan) setEpilogue(p *problem.MatMul, device *gpu.Properties) {
+	pl.Out, pl.Bias, pl.Beta, pl.Aligned = p.Out.DType, p.Bias.DType, p.Beta != 0, aligned(&pl.out)
+	pl.Activation, pl.Hopper = p.Activation, device.Major >= 9
 }
 
 // transposes reports whether the transposed product is the better one: it has few rows, or else contiguous ones.
@@ -105,6 +113,9 @@ func (pl *Plan) tiles() int {
 
 // Grid is the number of blocks.
 func (pl *Plan) Grid(device *gpu.Properties) int {
+	if pl.Lanes > 0 {
+		return ceilDiv(pl.out.Len()*pl.Lanes, directThreads)
+	}
 	clusters := pl.tiles() * pl.Shares
 	if pl.Warpgroup {
 		clusters = min(clusters, device.Multiprocessors*pl.Blocks/pl.Cluster)
@@ -116,6 +127,10 @@ func (pl *Plan) Grid(device *gpu.Properties) int {
 func (pl *Plan) SetArguments(op *gpu.Op, a *Arguments, e *problem.Epilogue) (err error) {
 	a.Out, a.Bias, a.Alpha, a.Beta = kernels.TensorOf(&pl.out), kernels.VectorOf(&e.Bias), kernels.RealOf(e.Alpha), kernels.RealOf(e.Beta)
 	a.M, a.N, a.K = int32(pl.m), int32(pl.n), int32(pl.k)
+	if pl.Lanes > 0 {
+		a.Schedule = pl.directSchedule()
+		return nil
+	}
 	rows, columns := pl.rowTiles(), pl.columnTiles()
 	height := min(bandRows/(pl.Rows()*pl.Cluster), rows)
 	a.Schedule = Schedule{
@@ -146,7 +161,7 @@ func (pl *Plan) setMaps(op *gpu.Op, a *Arguments) error {
 			return err
 		}
 	}
-	if pl.Outboxes == 0 {
+	if !pl.delivers() {
 		return nil
 	}
 	return op.EncodeTensorMap((*[128]byte)(&a.OutMap), mapOf(&a.Out, &pl.out.Shape, OutboxLayout, OutboxLayout.Rows))

@@ -109,7 +109,7 @@ func (pl *Plan) Use(t Tiling, shares int, device *gpu.Properties) {
 	pl.Tiling = t
 	pl.Shares = ceilDiv(pl.steps(), ceilDiv(pl.steps(), shares))
 	pl.Split = pl.Shares > 1
-	if !pl.Aligned || pl.Out.Size() > 2 {
+	if pl.Out.Size() > 2 {
 		pl.Outboxes = 0
 	}
 	for pl.SharedBytes() > device.SharedPerBlock {
@@ -128,9 +128,13 @@ func (v *Variant) spills() bool { return v.Beta && v.Activation != 0 && !v.Warpg
 
 // mostShares is as many as fill the device once.
 func (pl *Plan) mostShares(device *gpu.Properties) int {
-	const most, fewestSteps = 64, 4
+	const fewestSteps = 4
 	if !pl.canGather() {
 		return 1
+	}
+	most := 64
+	if pl.Rows() == fewRows { // small sums are gathered so quickly that a long depth is worth more shares
+		most = max(most, int(2*math.Sqrt(float64(pl.steps()))))
 	}
 	return max(min(device.Multiprocessors*pl.Blocks/pl.Cluster/pl.tiles(), pl.steps()/fewestSteps, most), 1)
 }

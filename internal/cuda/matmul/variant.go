@@ -57,10 +57,15 @@ type Tiling struct {
 	Blocks int
 	// Cluster is the blocks, one below the other, that fetch their common columns once.
 	Cluster int
-	// Outboxes is how many strips of its result a warp can leave in shared memory for the copy engine.
+	// Outboxes is how many strips of its result a warp can leave in shared memory on their way out.
 	// With none, it writes from its registers.
 	Outboxes int
+	// Lanes, if not 0, does without tiles and tensor cores: so many threads sum each element.
+	Lanes int
 }
+
+// delivers reports whether the copy engine empties the outboxes.
+func (v *Variant) delivers() bool { return v.Outboxes > 0 && v.Aligned }
 
 // A strip is the part of its result that a warp finishes at a time: with wgmma 16 rows of 128 bytes.
 const stripColumns = 64
@@ -86,6 +91,9 @@ func (t *Tiling) Warps() int { return t.teamWarps() * t.RowTeams * t.ColumnTeams
 
 // Threads is the size of a block.
 func (t *Tiling) Threads() int {
+	if t.Lanes > 0 {
+		return directThreads
+	}
 	if t.Warpgroup {
 		return 32*t.Warps() + tile.WarpgroupThreads
 	}
@@ -135,6 +143,9 @@ func target(hopper bool) string {
 
 // Describe gives the tiling in words.
 func (v *Variant) Describe() string {
+	if v.Lanes > 0 {
+		return fmt.Sprintf("no tiles, sums in groups of %d threads", v.Lanes)
+	}
 	text := fmt.Sprintf("%d×%d×%d tiles, %d warps, %d stages", v.Rows(), v.Columns(), v.Depth, v.Threads()/32, v.Stages)
 	if v.Cluster > 1 {
 		text += fmt.Sprintf(", clusters of %d", v.Cluster)

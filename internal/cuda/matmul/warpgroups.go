@@ -17,7 +17,7 @@ func (g *generator) runWarpgroups() {
 	k.Divergent().If(k.Thread().Eq(0), func() {
 		g.a.Maps[0].Prefetch(k)
 		g.a.Maps[1].Prefetch(k)
-		if g.Outboxes > 0 {
+		if g.delivers() {
 			g.a.OutMap.Prefetch(k)
 		}
 		ring.Init(g.Warps() * g.Cluster)
@@ -139,7 +139,7 @@ func (g *generator) consume(reading, releasing *tile.Cursor) {
 		})
 		g.finish(w, total)
 	})
-	if g.Outboxes > 0 {
+	if g.delivers() {
 		tile.AwaitDeliveries(k)
 	}
 }

@@ -17,6 +17,9 @@ const (
 type CopyParams struct {
 	Dst, Src    uint64
 	Count, Rank int32
+	// Units of a row from number Columns on are padding, and are read from Zeros.
+	Zeros   uint64
+	Columns int32
 	// Axes starts with the innermost. Strides are in bytes.
 	Axes [tensor.MaxRank]struct {
 		Dst, Src int64
@@ -30,7 +33,7 @@ func copyKernel(s Spec) *ptx.Kernel {
 	first, last := k.Block().MulAdd(CopiesPerBlock, k.Thread()), k.Param(&p.Count).Sub(1)
 
 	// Units past the end read the last one, so that a thread's loads are all in flight before its first store.
-	var rest, dst, src [copiesPerThread]ptx.Value
+	var rest, dst, src, isPadding [copiesPerThread]ptx.Value
 	for i := range copiesPerThread {
 		rest[i], dst[i], src[i] = first.Add(i*Threads).Min(last), k.Param(&p.Dst), k.Param(&p.Src)
 	}
@@ -39,7 +42,9 @@ func copyKernel(s Spec) *ptx.Kernel {
 		a := &p.Axes[axis]
 		for i := range copiesPerThread {
 			outer, index := rest[i].DivMod(&a.Length)
-			rest[i].Set(outer)
+			if rest[i].Set(outer); axis == 0 {
+				isPadding[i] = index.Ge(k.Param(&p.Columns))
+			}
 			dst[i].Set(step(dst[i], index, &a.Dst))
 			src[i].Set(step(src[i], index, &a.Src))
 		}
@@ -51,7 +56,7 @@ func copyKernel(s Spec) *ptx.Kernel {
 
 	var stores [copiesPerThread]func(to ptx.Value)
 	for i := range stores {
-		stores[i] = s.read(src[i])
+		stores[i] = s.read(isPadding[i].Select(k.Param(&p.Zeros), src[i]))
 	}
 	for i, store := range stores {
 		k.When(first.Add(i*Threads).Le(last), func() { store(dst[i]) })

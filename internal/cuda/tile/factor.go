@@ -124,3 +124,13 @@ func (t Tile) StoreHalves(to Shared, dtype tensor.DType) {
 		}
 	}
 }
+
+// LoadColumnOfHalves gives each lane a column, from a multiple of 32 on.
+func (s Shared) LoadColumnOfHalves(first int) []ptx.Value {
+	k := s.Base.Kernel()
+	from, column := s.cursor(k.Var(ptx.S32, 0), k.Lane().Shl(1)), make([]ptx.Value, s.Rows)
+	for row := range column {
+		column[row] = from.at(row, 2*first).Load(ptx.Shared, ptx.B16)
+	}
+	return column
+}

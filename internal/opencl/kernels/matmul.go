@@ -19,6 +19,7 @@ type productParams struct {
 var (
 	matmulSource = newSource[productParams]("matmul", "tile", "epilogue", "matmul")
 	reduceSource = newSource[productParams]("reduce", "epilogue", "reduce")
+	directSource = newSource[productParams]("direct", "epilogue", "direct")
 )
 
 // productTile is the tiling of cl/matmul.cl, with the form of its operands.
@@ -55,6 +56,8 @@ type productPlan struct {
 	a, b, out, bias            tensor.View
 	tile                       productTile
 	splits, splitDepth, groups int
+	// direct does without tiles, and takes the operands as they are.
+	direct bool
 }
 
 const (
@@ -68,6 +71,9 @@ const (
 func (plan *productPlan) orient(p *problem.MatMul) {
 	plan.a, plan.b, plan.out, plan.bias = p.A, p.B, p.Out, p.Bias
 	plan.bias.Repeat(0, p.M)
+	if plan.direct = p.IsTinyBatch() && p.K <= shortestSplit; plan.direct {
+		return
+	}
 	if p.N <= fewRows && p.N < p.M {
 		// The transposed product has few rows, which have a tile of their own.
 		plan.a, plan.b = p.B, p.A
@@ -100,6 +106,10 @@ func denseLast(v *tensor.View) bool {
 }
 
 func (l *Library) finishPlan(plan *productPlan, p *problem.MatMul) (err error) {
+	if plan.direct {
+		plan.kernel, err = l.load(spec{directSource, p.Out.DType, struct{ AType, BType tensor.DType }{p.A.DType, p.B.DType}})
+		return err
+	}
 	if plan.kernel, plan.tile, err = fit(l, matmulSource, p.Out.DType, plan.tile); err != nil {
 		return err
 	}
@@ -144,7 +154,9 @@ func (q *Queue) matmul(plan *productPlan, p *problem.MatMul) error {
 			scratch = o.workspace(quads, plan.splits, 4*dtype.Accumulator().Size())
 		}
 		mems := append(o.mems(&plan.a, &plan.b, &plan.out, &plan.bias), scratch)
-		if launch(o, plan.kernel, plan.groups, plan.tile.items(), params, mems); reduce != nil {
+		if plan.direct {
+			launchEach(o, plan.kernel, quads, params, mems)
+		} else if launch(o, plan.kernel, plan.groups, plan.tile.items(), params, mems); reduce != nil {
 			launchEach(o, reduce, quads, params, mems)
 		}
 		return nil
@@ -157,6 +169,9 @@ func (l *Library) DescribeMatMul(p *problem.MatMul) (backend.Kernel, error) {
 	plan.orient(p)
 	if err := l.finishPlan(&plan, p); err != nil {
 		return backend.Kernel{}, err
+	}
+	if plan.direct {
+		return backend.Kernel{Family: Tiled, Detail: "four sums for each item"}, nil
 	}
 	return describe(plan.kernel, plan.tile, plan.splits), nil
 }

@@ -1,0 +1,12 @@
+// The product of matrices too small for a tile. An item sums four columns of a row.
+PRODUCT(direct) {
+    long outer = ITEM;
+    const int column = take(&outer, (p.columns + 3) / 4) * 4, row = take(&outer, p.rows);
+    const long inner = take(&outer, p.inner);
+    if (outer >= p.outer) return;
+    const long a_start = at(p.a, outer, inner, row, 0), b_start = at(p.b, outer, inner, 0, column);
+    real4 sum = 0;
+    for (int d = 0; d < p.depth; d++)
+        sum += load(a, A_TYPE, a_start + d * p.a.s3) * gather(b, B_TYPE, b_start + d * p.b.s2, p.b.s3, p.columns - column);
+    finish(&p, out, bias, outer, inner, row, column, sum);
+}
