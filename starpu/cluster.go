@@ -8,13 +8,11 @@ package starpu
 import (
 	"cmp"
 	"errors"
-	"os"
 	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
 
-	"github.com/flashcore-go/flashcore/internal/cachedir"
 	"github.com/flashcore-go/flashcore/internal/fault"
 	"github.com/flashcore-go/flashcore/internal/opencl/driver"
 	"github.com/flashcore-go/flashcore/starpu/internal/engine"
@@ -35,7 +33,7 @@ type Cluster struct {
 	cpuWorkers, openCLWorkers int
 	// anyOpenCL says that some rank has OpenCL workers, and onlyOpenCL that they take every task that they can.
 	anyOpenCL, onlyOpenCL bool
-	temporaryFolder       string
+	calibration           calibration
 
 	turn          sync.Mutex
 	closed, awake bool
@@ -69,7 +67,7 @@ func Start(config Config) (*Cluster, error) {
 	if err = c.agree(err); err == nil {
 		c.cpuWorkers, c.openCLWorkers, err = engine.Start(workers)
 		if err != nil {
-			return nil, err // StarPU's ranks cannot stop together unless all have started
+			return nil, errors.Join(err, c.calibration.remove()) // StarPU's ranks cannot stop together unless all have started
 		}
 		most := []int64{-int64(c.openCLWorkers)}
 		engine.Minima(most)
@@ -80,7 +78,7 @@ func Start(config Config) (*Cluster, error) {
 		return c, nil
 	}
 	engine.StopMPI()
-	return nil, errors.Join(err, os.RemoveAll(c.temporaryFolder))
+	return nil, errors.Join(err, c.calibration.remove())
 }
 
 func (c *Cluster) chooseWorkers(device string, count int) (w engine.Workers, err error) {
@@ -92,20 +90,9 @@ func (c *Cluster) chooseWorkers(device string, count int) (w engine.Workers, err
 		w.OpenCL, w.OpenCLOnCPUs = gpu || c.onlyOpenCL, !gpu && c.onlyOpenCL
 	}
 	// StarPU calibrates again whenever the devices that it counts change.
-	w.Folder = cachedir.Path(map[bool]string{false: "starpu", true: "starpu-opencl-cpu"}[w.OpenCLOnCPUs])
-	if !writable(w.Folder) {
-		c.temporaryFolder, err = os.MkdirTemp("", "flashcore-starpu")
-		w.Folder = c.temporaryFolder
-	}
+	err = c.calibration.open(map[bool]string{false: "starpu", true: "starpu-opencl-cpu"}[w.OpenCLOnCPUs])
+	w.Folder = c.calibration.folder
 	return w, err
-}
-
-func writable(folder string) bool {
-	if os.MkdirAll(folder, 0o700) != nil {
-		return false
-	}
-	probe, err := os.MkdirTemp(folder, "probe")
-	return err == nil && os.Remove(probe) == nil
 }
 
 func (c *Cluster) checkWorkers() error {
@@ -155,8 +142,9 @@ func (c *Cluster) Close() error {
 	err := errors.Join(c.drain(), c.closeQueues())
 	c.wake()
 	engine.Stop()
+	c.calibration.store()
 	engine.StopMPI()
-	return errors.Join(err, os.RemoveAll(c.temporaryFolder))
+	return errors.Join(err, c.calibration.remove())
 }
 
 func (c *Cluster) wake() {

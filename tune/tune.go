@@ -4,7 +4,9 @@
 package tune
 
 import (
+	"cmp"
 	"context"
+	"reflect"
 	"slices"
 
 	"github.com/flashcore-go/flashcore"
@@ -88,9 +90,10 @@ func Run(ctx context.Context, device flashcore.Device, dtype flashcore.DType, op
 	if !dtype.IsFloat() {
 		return nil, fault.New(fault.ErrType, "dtype is %v; a floating type is needed", dtype)
 	}
+	ctx = cmp.Or(ctx, context.Background())
 	var problems []workload.Problem
 	for _, p := range options.Problems {
-		if p == nil {
+		if v := reflect.ValueOf(p); p == nil || v.Kind() == reflect.Pointer && v.IsNil() {
 			return nil, fault.Invalid("a problem is nil; an Attention, a MatMul or a RoPE is needed")
 		}
 		spec, sizes := p.spec(dtype)

@@ -47,6 +47,7 @@ func TestRunRefusesWhatItCannotDo(t *testing.T) {
 	_ = flashcore.UseTuningFile("")
 	for problem, want := range map[tune.Problem]error{
 		tune.MatMul{M: 1, N: 1, K: 1}:                   flashcore.ErrInvalid, // for want of a file
+		(*tune.MatMul)(nil):                             flashcore.ErrInvalid,
 		tune.MatMul{M: -1}:                              flashcore.ErrInvalid,
 		tune.MatMul{M: 1 << 29, N: 1 << 29, K: 1 << 29}: flashcore.ErrOutOfMemory,
 	} {

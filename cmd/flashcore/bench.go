@@ -17,6 +17,10 @@ type benchCommand struct {
 	MatMul    benchMatMul    `cmd:"" name:"matmul" help:"Check a matrix product, then time it."`
 }
 
+func (benchCommand) Help() string {
+	return "For its flags, see flashcore bench attention --help, or the same with another operation."
+}
+
 // problemList makes the problems that some flags describe.
 type problemList func(flashcore.DType) ([]workload.Problem, error)
 

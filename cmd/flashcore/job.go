@@ -1,8 +1,12 @@
 package main
 
 import (
+	"context"
 	"fmt"
+	"os"
+	"os/signal"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/flashcore-go/flashcore"
@@ -109,6 +113,10 @@ func (j *job) finish(c console, label string, operation func() error) (summary s
 				return err
 			}
 		}
+		// A first signal lets the save end, which leaves no temporary file behind.
+		signalled, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+		defer stop()
+		context.AfterFunc(signalled, stop)
 		return j.output.Save()
 	})
 	return summary, err

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -22,6 +23,10 @@ type tuneCommand struct {
 	Attention tuneAttention `cmd:"" help:"Tune attention."`
 	RoPE      tuneRoPE      `cmd:"" name:"rope" help:"Tune rotary embedding."`
 	MatMul    tuneMatMul    `cmd:"" name:"matmul" help:"Tune a matrix product."`
+}
+
+func (tuneCommand) Help() string {
+	return "For its flags, see flashcore tune typical --help, or the same with an operation."
 }
 
 type tuneFlags struct {
@@ -66,7 +71,9 @@ func (t *tuneFlags) run(c console, given problemList) error {
 			return err
 		}
 	}
-	if t.File != "" {
+	if t.File == "off" {
+		return errors.New("--file is off; the path of a file for the results is needed")
+	} else if t.File != "" {
 		_ = flashcore.UseTuningFile(t.File) // tuning says what to do about a bad one
 	}
 	interruptible, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -97,6 +104,10 @@ func printGains(c console, device flashcore.Device, results []tune.Result, probl
 		if len(r.Settings) > 0 {
 			gain = fmt.Sprintf("%.2f× ±%.0f%%", r.Default.Seconds()/r.Tuned.Seconds(), 100*r.Noise)
 			settings = strings.Trim(strings.TrimPrefix(fmt.Sprint(r.Settings), "map"), "[]")
+		}
+		if r.Default == 0 {
+			fmt.Fprintf(table, "%s\t\t\t\t(no time to measure it)\n", r.Problem)
+			continue
 		}
 		if !r.Complete {
 			settings = strings.TrimSpace(settings + " (cut short)")

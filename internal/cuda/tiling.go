@@ -39,7 +39,6 @@ var hopperTilings = []tiling{
 	{kernels.Tiling{TMA: true, TeamRows: 16, KeyTeams: 4, TeamKeys: 32, Stages: 3, QInRegisters: true, Split: true}, 10, 1185},
 	{kernels.Tiling{TMA: true, TeamRows: 16, KeyTeams: 4, TeamKeys: 16, Stages: 4, Split: true}, 160, 1470},
 	{kernels.Tiling{TeamRows: 16, KeyTeams: 4, TeamKeys: 16, Stages: 3, Blocks: 2}, 200, 670},
-	{kernels.Tiling{TMA: true, TeamRows: 16, KeyTeams: 4, TeamKeys: 16, Stages: 3, Blocks: 2, Split: true}, 165, 1470},
 }
 
 func persistent(t kernels.Tiling) kernels.Tiling {

@@ -50,7 +50,7 @@ func TestAnySettingsAreRight(t *testing.T) {
 			if _, backward := spec.(workload.BackwardSpec); backward && strings.HasPrefix(device.String(), "opencl") {
 				continue
 			}
-			subject := Place(device, spec)
+			subject := Place(t.Context(), device, spec)
 			for range draws {
 				settings := drawn(t, subject, func(k tuning.Knob, _ tuning.Settings) int { return k.Values[random.IntN(len(k.Values))] })
 				if err := subject.Check(settings); err != nil || len(settings) == 0 {
@@ -81,7 +81,7 @@ func BenchmarkRecovery(b *testing.B) {
 		dtype := map[bool]flashcore.DType{true: flashcore.Float16, false: flashcore.Float32}[strings.HasPrefix(device.String(), "cuda")]
 		for n, spec := range Typical(device, dtype) {
 			b.Run(fmt.Sprint(n), func(b *testing.B) {
-				subject := Place(device, spec)
+				subject := Place(b.Context(), device, spec)
 				defer subject.Close()
 				poor := drawn(b, subject, func(k tuning.Knob, settings tuning.Settings) int {
 					seconds := make([]float64, len(k.Values))

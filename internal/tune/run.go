@@ -17,7 +17,7 @@ import (
 // Result is what became of one problem.
 type Result struct {
 	Problem string
-	// Default and Tuned are the times of a call. They are equal if the defaults were kept.
+	// Default and Tuned are the times of a call. They are equal if the defaults were kept, and 0 if there was no time to measure.
 	Default, Tuned time.Duration
 	// Noise is the relative gain that the timings could have shown by chance.
 	Noise float64
@@ -54,30 +54,45 @@ func Run(ctx context.Context, device flashcore.Device, problems []workload.Probl
 	return err
 }
 
+// grace is how long a problem may run past the end of its context, to confirm its result.
+const grace = 2 * time.Second
+
 func tuneOne(ctx context.Context, device flashcore.Device, spec workload.Problem, path, key string) (r Result, err error) {
-	subject := Place(device, spec)
+	life, end := context.WithCancel(context.Background())
+	defer end()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(grace, end) })()
+	subject := Place(life, device, spec)
 	defer func() { err = errors.Join(err, subject.Close()) }()
-	if _, err = subject.Knobs(nil); err != nil {
+	var outcome Outcome
+	if _, err = subject.Knobs(nil); err == nil {
+		outcome, err = Search(ctx, subject, nil)
+	}
+	if isCutShort(err) {
+		return Result{Problem: spec.String()}, nil
+	} else if err != nil {
 		return r, err
 	}
-	outcome, err := Search(ctx, subject, nil)
-	complete := ctx.Err() == nil
-	if err != nil {
-		return r, err
-	}
-	// An earlier result stays while it is still the better one.
+	replaces := true
 	if earlier := tuning.Load(path).Choices("", func() string { return key })[subject.Class]; earlier != nil {
-		again, err := Duel(ctx, subject, nil, earlier.Settings)
-		if err == nil && again.wins() && again.Gain() > outcome.Gain() && subject.Check(again.Settings) == nil {
-			outcome = again
-		}
+		outcome, replaces = betterOf(ctx, subject, outcome, earlier.Settings)
 	}
-	err = store(path, tuning.Entry{Device: key, Kernels: tuning.Kernels, Class: subject.Class, Settings: outcome.Settings, Problem: spec.String(), Gain: outcome.Gain()})
+	if replaces {
+		err = store(path, tuning.Entry{Device: key, Kernels: tuning.Kernels, Class: subject.Class, Settings: outcome.Settings, Problem: spec.String(), Gain: outcome.Gain()})
+	}
 	if tuning.Current().Path == path {
 		tuning.Use(tuning.Load(path))
 	}
 	duration := func(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }
-	return Result{spec.String(), duration(outcome.Before), duration(outcome.After), outcome.Noise, outcome.Settings, complete}, err
+	return Result{spec.String(), duration(outcome.Before), duration(outcome.After), outcome.Noise, outcome.Settings, ctx.Err() == nil}, err
+}
+
+// betterOf times stored settings again. Unless the search was whole, only a clear gain over them replaces them.
+func betterOf(ctx context.Context, s Subject, found Outcome, stored tuning.Settings) (better Outcome, replaces bool) {
+	again, err := Duel(ctx, s, nil, stored)
+	if err == nil && again.wins() && again.Gain() > found.Gain() && s.Check(stored) == nil {
+		return again, true
+	}
+	return found, ctx.Err() == nil || err == nil && len(found.Settings) > 0 && found.Gain() > again.Gain()*(1+again.Noise)
 }
 
 // Typical lists problems of common models, in sizes that suit a device.

@@ -4,6 +4,7 @@ package tune
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"math"
 	"slices"
@@ -46,12 +47,12 @@ func (o Outcome) Gain() float64 { return o.Before / o.After }
 func (o Outcome) wins() bool { return o.Gain() > 1+o.Noise }
 
 // Search turns one knob at a time from the given settings, until no turn gains or the context ends.
-// Whatever leads then is timed afresh against the start, since it was chosen partly for its luck.
+// Whatever leads then is timed afresh against the start if the subject still runs, since it was chosen partly for its luck.
 func Search(ctx context.Context, s Subject, start tuning.Settings) (Outcome, error) {
 	if err := s.Check(start); err != nil {
 		return Outcome{}, err
 	}
-	leader := start
+	leader, last := start, Outcome{}
 	for pass, improved := 0, true; improved && pass < mostPasses; pass++ {
 		improved = false
 		for i := 0; ctx.Err() == nil; i++ {
@@ -62,8 +63,9 @@ func Search(ctx context.Context, s Subject, start tuning.Settings) (Outcome, err
 			if i >= len(knobs) {
 				break
 			}
-			if better := turn(ctx, s, leader, knobs[i]); better != nil {
-				leader, improved = better, len(knobs) > 1
+			if better, found := turn(ctx, s, leader, knobs[i]); found {
+				better.Before = better.After * better.Gain() * cmp.Or(last.Before, 1) / cmp.Or(last.After, 1)
+				leader, last, improved = better.Settings, better, len(knobs) > 1
 			}
 		}
 	}
@@ -72,14 +74,21 @@ func Search(ctx context.Context, s Subject, start tuning.Settings) (Outcome, err
 		return Outcome{start, seconds, seconds, 0}, err
 	}
 	outcome, err := Duel(ctx, s, start, leader)
+	if isCutShort(err) {
+		return last, nil
+	}
 	if !outcome.wins() {
 		outcome.Settings, outcome.After = start, outcome.Before
 	}
 	return outcome, err
 }
 
-// turn returns better settings that differ in one knob, or nil. A value that fails in any way is passed over.
-func turn(ctx context.Context, s Subject, leader tuning.Settings, knob tuning.Knob) tuning.Settings {
+func isCutShort(err error) bool {
+	return errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+}
+
+// turn looks for better settings that differ in one knob. A value that fails in any way is passed over.
+func turn(ctx context.Context, s Subject, leader tuning.Settings, knob tuning.Knob) (better Outcome, found bool) {
 	present, set := leader[knob.Name]
 	if !set || !slices.Contains(knob.Values, present) {
 		present = knob.Usual
@@ -107,10 +116,10 @@ func turn(ctx context.Context, s Subject, leader tuning.Settings, knob tuning.Kn
 			break
 		}
 		if outcome, err := Duel(ctx, s, leader, trial.Settings); err == nil && outcome.wins() && s.Check(trial.Settings) == nil {
-			return trial.Settings
+			return outcome, true
 		}
 	}
-	return nil
+	return Outcome{}, false
 }
 
 // Duel times two settings in turn. While a gain shows that noise could explain, it goes on for more rounds.

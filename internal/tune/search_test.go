@@ -79,3 +79,15 @@ func TestAnEndedSearchKeepsItsLeader(t *testing.T) {
 		t.Errorf("got %+v, %v", outcome, err)
 	}
 }
+
+func TestAnEndedSearchKeepsStoredSettings(t *testing.T) {
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	nothing, stored := Outcome{Before: 1, After: 1}, tuning.Settings{"a": 4}
+	if _, replaces := betterOf(ended, newModel(0, 0, 0), nothing, stored); replaces {
+		t.Error("a search that was cut short removed them")
+	}
+	if _, replaces := betterOf(t.Context(), newModel(0, 0, 0), nothing, stored); !replaces {
+		t.Error("a whole search kept them, though they gain nothing")
+	}
+}

@@ -20,24 +20,26 @@ type Placed struct {
 	// Class is known once Knobs has returned.
 	Class tuning.Class
 	fresh func() workload.Trial
+	// life ends its calls.
+	life context.Context
 }
 
-// Place draws a problem's data. The caller must Close the result.
-func Place(device flashcore.Device, spec workload.Problem) *Placed {
+// Place draws a problem's data. Calls fail once the context has ended. The caller must Close the result.
+func Place(ctx context.Context, device flashcore.Device, spec workload.Problem) *Placed {
 	place := spec.Draw(0)
-	return &Placed{Rig: measure.NewRig(device, "", spec, place), fresh: func() workload.Trial { return place(device, "") }}
+	return &Placed{Rig: measure.NewRig(device, "", spec, place), fresh: func() workload.Trial { return place(device, "") }, life: ctx}
 }
 
-func force(choice *tuning.Choice, trials ...workload.Trial) {
+func (p *Placed) force(choice *tuning.Choice, trials ...workload.Trial) {
 	for _, trial := range trials {
-		trial.Within(&tuning.Forcing{Context: context.Background(), Choice: choice})
+		trial.Within(&tuning.Forcing{Context: p.life, Choice: choice})
 	}
 }
 
 // Knobs makes one call to learn them.
 func (p *Placed) Knobs(settings tuning.Settings) ([]tuning.Knob, error) {
 	choice := &tuning.Choice{Settings: settings, Listing: true}
-	force(choice, p.Copies...)
+	p.force(choice, p.Copies...)
 	_, err := p.Calls(0, 1)
 	p.Class = choice.Class
 	return choice.Knobs, err
@@ -45,7 +47,10 @@ func (p *Placed) Knobs(settings tuning.Settings) ([]tuning.Knob, error) {
 
 // Time is that of the kernels on a GPU, and of the call on the CPU.
 func (p *Placed) Time(settings tuning.Settings) (float64, error) {
-	force(&tuning.Choice{Settings: settings}, p.Copies...)
+	if err := p.life.Err(); err != nil { // a GPU's calls do not look at it
+		return 0, err
+	}
+	p.force(&tuning.Choice{Settings: settings}, p.Copies...)
 	calls, err := p.Calls(sampleSpan, 2) // the first may compile
 	if err != nil {
 		return 0, err
@@ -61,7 +66,7 @@ func (p *Placed) Time(settings tuning.Settings) (float64, error) {
 // Check runs on new tensors, whose outputs hold no earlier result.
 func (p *Placed) Check(settings tuning.Settings) error {
 	trial := p.fresh()
-	force(&tuning.Choice{Settings: settings}, trial)
+	p.force(&tuning.Choice{Settings: settings}, trial)
 	_, err := trial.Check()
 	return errors.Join(err, trial.Close())
 }

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any, Literal, NamedTuple, TypedDict, Unpack, overload
 
 from . import _native
@@ -114,6 +115,8 @@ def attention(
     written = () if out is None or describing else (out,)
     if not written:
         q, k, v, mask, alibi_slopes, sinks = library.autocast((q, k, v), (mask, alibi_slopes, sinks))
+    if dropout_seed is not None and isinstance(dropout_seed, Integral) and abs(int(dropout_seed)) >= 1 << 63:
+        dropout_seed = (int(dropout_seed) + (1 << 63)) % (1 << 64) - (1 << 63)  # its last 64 bits, as a signed number
     seeds = library.draw_seed(q) if dropout_p and dropout_seed is None else (dropout_seed, None)
     arguments = (
         q, k, v, mask, causal, scale, alibi_slopes, sinks, q_lengths, kv_lengths,

@@ -1,7 +1,9 @@
 """The gradients of attention."""
 
+import copy
 from typing import Any
 
+import numpy as np
 import torch
 
 from . import _torch
@@ -17,6 +19,14 @@ def _joined(settings: list[Any], places: list[int], tensors: Any) -> list[Any]:
     for place, tensor in zip(places, tensors, strict=True):
         arguments[place] = tensor
     return arguments
+
+
+def _snapshot(array: Any) -> Any:
+    """PyTorch notices when one of its tensors changes between the passes, but not when another array does."""
+    if not isinstance(array, np.ndarray):
+        return copy.copy(array)
+    distinct = array[(*(slice(None) if stride else slice(1) for stride in array.strides), ...)]
+    return np.broadcast_to(distinct.copy(), array.shape)
 
 
 class _Attention(torch.autograd.Function):
@@ -44,7 +54,8 @@ class _Attention(torch.autograd.Function):
         gradients = {i: torch.empty_like(arguments[i]) for i in _DIFFERENTIABLE if i <= _V or i in wanted}
         outputs = [gradients.get(i) for i in _DIFFERENTIABLE]
         deterministic = torch.are_deterministic_algorithms_enabled()
-        _torch.run("attention_backward", device, (), (out, *arguments, saved, d_out, d_lse, *outputs, deterministic))
+        given = d_out.resolve_neg(), None if d_lse is None else d_lse.resolve_neg()
+        _torch.run("attention_backward", device, (), (out, *arguments, saved, *given, *outputs, deterministic))
         return None, *[gradients.get(place) for place in places]
 
 
@@ -54,8 +65,13 @@ _apply: Any = _Attention.apply
 def attend(device: str | None, return_lse: bool, arguments: tuple[Any, ...]) -> Any:
     if getattr(arguments[_SLOPES], "requires_grad", False):
         raise NotImplementedError("alibi_slopes requires a gradient, which flashcore cannot compute; detach it")
-    places = [i for i in _TENSORS if arguments[i] is not None and isinstance(arguments[i], torch.Tensor)]
-    settings = list(arguments)
-    for place in places:
-        settings[place] = None
+    settings, places = list(arguments), []
+    for place in _TENSORS:
+        if arguments[place] is None:
+            continue
+        if isinstance(arguments[place], torch.Tensor):
+            settings[place] = None
+            places.append(place)
+        else:
+            settings[place] = _snapshot(arguments[place])
     return _apply((device, return_lse, settings, places), *[arguments[place] for place in places])

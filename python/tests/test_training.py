@@ -153,3 +153,32 @@ def test_a_model_follows_the_loss_of_eager_attention(device):
         curves.append(torch.stack(losses).detach())
     assert curves[0][-1] < curves[0][0] / 4
     torch.testing.assert_close(*curves, rtol=1e-3, atol=0)
+
+
+def test_numpy_options_may_change_between_the_passes():
+    inputs = leaves()
+    lengths, mask = np.full(len(inputs[0]), 2), np.arange(inputs[1].shape[2]) != 1
+    options = {"kv_lengths": lengths, "mask": np.broadcast_to(mask, (inputs[0].shape[2], len(mask)))}
+    want = torch.autograd.grad(flashcore.attention(*inputs, **options).sum(), inputs)
+    out = flashcore.attention(*inputs, **options)
+    lengths += 2
+    mask[:] = True
+    torch.testing.assert_close(torch.autograd.grad(out.sum(), inputs), want, rtol=0, atol=0)
+
+
+def test_a_lazily_negated_gradient():
+    inputs = leaves()
+    out = flashcore.attention(*inputs)
+    lazy = torch.complex(out, out).detach().conj().imag
+    want = torch.autograd.grad(out, inputs, lazy.resolve_neg(), retain_graph=True)
+    torch.testing.assert_close(torch.autograd.grad(out, inputs, lazy), want)
+
+
+def test_a_seed_of_64_bits_when_compiled():
+    def attend(*inputs, seed=2**64 - 3):
+        return flashcore.attention(*inputs, dropout_p=0.5, dropout_seed=seed)
+
+    inputs = make_qkv()
+    want = attend(*inputs, seed=np.uint64(2**64 - 3))
+    assert not torch.equal(attend(*inputs, seed=2**64 - 4), want)
+    assert torch.equal(torch.compile(attend, backend="eager", fullgraph=True)(*inputs), want)

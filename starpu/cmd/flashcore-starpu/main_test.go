@@ -163,3 +163,27 @@ func TestUnwritableCacheFolder(t *testing.T) {
 		t.Errorf("%v\n%s", err, log)
 	}
 }
+
+func TestDamagedCalibration(t *testing.T) {
+	in, _ := writeProblem(t, workload.Spec{DType: flashcore.Float32, Shape: workload.Shape{B: 1, H: 1, Hkv: 1, Sq: 8, Sk: 8, D: 8}})
+	cache := t.TempDir()
+	t.Setenv("FLASHCORE_CACHE", cache)
+	for _, damage := range []func([]byte) []byte{
+		func(whole []byte) []byte { return whole },
+		func(whole []byte) []byte { return whole[:len(whole)/2] },
+		func(whole []byte) []byte { clear(whole[:len(whole)/3]); return whole },
+		nil,
+	} {
+		if log, err := attention(t, 1, in, in+".out").CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, log)
+		}
+		archives, _ := filepath.Glob(filepath.Join(cache, "starpu*"))
+		if len(archives) != 1 {
+			t.Fatalf("the cache holds %v; want one archive", archives)
+		}
+		if whole, err := os.ReadFile(archives[0]); damage != nil {
+			must(t, err)
+			must(t, os.WriteFile(archives[0], damage(whole), 0o600))
+		}
+	}
+}
