@@ -11,8 +11,8 @@ import (
 	"github.com/flashcore-go/flashcore/internal/workload"
 )
 
-// sampleSpan is how long one sample takes, unless a call takes longer.
-const sampleSpan = 15 * time.Millisecond
+// How long one sample takes, unless a call takes longer. A GPU's own clock is steadier than a CPU's calls.
+const cpuSpan, gpuSpan = 15 * time.Millisecond, 2 * time.Millisecond
 
 // Placed is a Subject on a device.
 type Placed struct {
@@ -51,12 +51,16 @@ func (p *Placed) Time(settings tuning.Settings) (float64, error) {
 		return 0, err
 	}
 	p.force(&tuning.Choice{Settings: settings}, p.Copies...)
-	calls, err := p.Calls(sampleSpan, 2) // the first may compile
+	span := cpuSpan
+	if p.Timer != nil {
+		span = gpuSpan
+	}
+	calls, err := p.Calls(span, 2) // the first may compile
 	if err != nil {
 		return 0, err
 	}
 	seconds := max(median(calls[1:]), time.Nanosecond.Seconds())
-	kernels, err := p.Kernels(sampleSpan/2, 1, seconds)
+	kernels, err := p.Kernels(span, 1, seconds)
 	if kernels != nil {
 		seconds = median(kernels)
 	}
