@@ -64,8 +64,10 @@ func (d *device) rotate(r *rotator, call *problem.Call, like *tensor.View) (err 
 	bytes := 2 * float64(batch*r.heads*tokens*size) * float64(like.DType.Size())
 	r.uncached = r.Dim == size && size*like.DType.Size()%(2*pool.Line) == 0 && call.Tuning.PickFlag("uncached", bytes > float64(lastCache))
 	r.taskTokens = ropeTokens
-	if !r.uncached && r.heads*size >= wideToken {
+	if wide := r.heads*size >= wideToken; wide && !r.uncached {
 		r.taskTokens /= 4
+	} else if wide && batch*tokens <= ropeTokens*pool.Threads() { // a single task each would leave all waiting for the last
+		r.taskTokens /= 2
 	}
 	r.taskTokens = call.Tuning.PickPower("task_tokens", r.taskTokens, 4, ropeTokens)
 	r.blocks = ceilDiv(tokens, r.taskTokens)

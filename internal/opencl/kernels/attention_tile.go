@@ -28,8 +28,12 @@ func bestAttentionTile(p *problem.Attention) attentionTile {
 	for lanes < 32 && 4*lanes < p.Dv {
 		lanes *= 2
 	}
-	if p.Sq*p.Group() <= fewRows {
-		return attentionTile{grid{lanes, 2, 1, 1}, 64 / lanes, 32, 512 / lanes, 128}
+	rows := p.Sq * p.Group()
+	if p.CumulativeQ.Present() {
+		rows = ceilDiv(rows, max(p.B, 1))
+	}
+	if rows <= fewRows {
+		return attentionTile{grid{lanes, 4, 1, 1}, 64 / lanes, 32, 512 / lanes, 128}
 	}
 	t := attentionTile{grid{16, 8, 2, lanes / 16}, 4, 32, 512 / lanes, 64}
 	switch lanes {
@@ -38,7 +42,7 @@ func bestAttentionTile(p *problem.Attention) attentionTile {
 	case 32:
 		t.QueryDepth = t.Depth
 	}
-	if p.Q.DType == tensor.Float64 {
+	if p.Q.DType == tensor.Float64 || 2*rows <= t.rows() {
 		t.RowQuads = 1
 	}
 	return t

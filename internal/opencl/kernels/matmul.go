@@ -19,7 +19,6 @@ type productParams struct {
 var (
 	matmulSource = newSource[productParams]("matmul", "tile", "epilogue", "matmul")
 	reduceSource = newSource[productParams]("reduce", "epilogue", "reduce")
-	directSource = newSource[productParams]("direct", "epilogue", "direct")
 )
 
 // productTile is the tiling of cl/matmul.cl, with the form of its operands.
@@ -53,11 +52,11 @@ func (t productTile) String() string {
 // productPlan is a product in the form that the kernel takes: each operand has its denser axis last.
 type productPlan struct {
 	*kernel
-	a, b, out, bias            tensor.View
-	tile                       productTile
-	splits, splitDepth, groups int
-	// direct does without tiles, and takes the operands as they are.
-	direct bool
+	a, b, out, bias                   tensor.View
+	tile                              productTile
+	splits, splitDepth, groups, items int
+	// direct, if it has sharers, stands in for the tile, and takes the operands as they are.
+	direct directSums
 }
 
 const (
@@ -67,11 +66,11 @@ const (
 	longestSplit = 16384
 )
 
-// orient sets the operands and the tiling for a device without limits.
-func (plan *productPlan) orient(p *problem.MatMul) {
+// orient sets the operands and the tiling for a device of so many compute units, and no limits.
+func (plan *productPlan) orient(p *problem.MatMul, units int) {
 	plan.a, plan.b, plan.out, plan.bias = p.A, p.B, p.Out, p.Bias
 	plan.bias.Repeat(0, p.M)
-	if plan.direct = p.IsTinyBatch() && p.K <= shortestSplit; plan.direct {
+	if plan.direct = directSumsOf(p); plan.direct.Sharers > 0 {
 		return
 	}
 	if p.N <= fewRows && p.N < p.M {
@@ -83,11 +82,16 @@ func (plan *productPlan) orient(p *problem.MatMul) {
 		plan.bias.Swap(0, 1)
 	}
 	t := productTile{grid: grid{16, 16, 2, 2}, Depth: 16, AType: plan.a.DType, BType: plan.b.DType}
-	if plan.out.Shape[2] <= fewRows {
+	rows, columns := plan.out.Shape[2], plan.out.Shape[3]
+	switch {
+	case rows <= fewRows:
 		t.grid = grid{32, 2, 1, 1}
-	} else if p.Out.DType == tensor.Float64 {
+	case p.Out.DType == tensor.Float64:
 		t.RowQuads, t.Depth = 1, 8
+	case p.Batch()*ceilDiv(rows, t.rows())*ceilDiv(columns, t.columns()) < units:
+		t.grid = grid{8, 16, 1, 2}
 	}
+	t.shrinkTo(rows, columns)
 	t.Lanes, t.Bands = p.Tuning.PickPower("lanes", t.Lanes, 4, 2*t.Lanes), p.Tuning.PickPower("bands", t.Bands, max(t.Bands/4, 1), 2*t.Bands)
 	t.RowQuads, t.ColumnQuads = p.Tuning.PickPower("row_quads", t.RowQuads, 1, 2), p.Tuning.PickPower("column_quads", t.ColumnQuads, 1, 4)
 	t.Depth = p.Tuning.PickPower("depth", t.Depth, 8, 64)
@@ -106,14 +110,14 @@ func denseLast(v *tensor.View) bool {
 }
 
 func (l *Library) finishPlan(plan *productPlan, p *problem.MatMul) (err error) {
-	if plan.direct {
-		plan.kernel, err = l.load(spec{directSource, p.Out.DType, struct{ AType, BType tensor.DType }{p.A.DType, p.B.DType}})
-		return err
+	if plan.direct.Sharers > 0 {
+		return l.planDirect(plan, p)
 	}
 	if plan.kernel, plan.tile, err = fit(l, matmulSource, p.Out.DType, plan.tile); err != nil {
 		return err
 	}
 	t := plan.tile
+	plan.items = t.items()
 	plan.groups = p.Batch() * ceilDiv(plan.out.Shape[2], t.rows()) * ceilDiv(plan.out.Shape[3], t.columns())
 	fewest := max(ceilDiv(p.K, longestSplit), 1)
 	splits := max(min(l.splitsFor(plan.groups, t.items()), p.K/shortestSplit, mostSplits), fewest)
@@ -127,7 +131,7 @@ func (l *Library) finishPlan(plan *productPlan, p *problem.MatMul) (err error) {
 // MatMul queues a product.
 func (q *Queue) MatMul(p *problem.MatMul) error {
 	var plan productPlan
-	plan.orient(p)
+	plan.orient(p, q.device.Units)
 	return q.matmul(&plan, p)
 }
 
@@ -154,9 +158,7 @@ func (q *Queue) matmul(plan *productPlan, p *problem.MatMul) error {
 			scratch = o.workspace(quads, plan.splits, 4*dtype.Accumulator().Size())
 		}
 		mems := append(o.mems(&plan.a, &plan.b, &plan.out, &plan.bias), scratch)
-		if plan.direct {
-			launchEach(o, plan.kernel, quads, params, mems)
-		} else if launch(o, plan.kernel, plan.groups, plan.tile.items(), params, mems); reduce != nil {
+		if launch(o, plan.kernel, plan.groups, plan.items, params, mems); reduce != nil {
 			launchEach(o, reduce, quads, params, mems)
 		}
 		return nil
@@ -166,12 +168,12 @@ func (q *Queue) matmul(plan *productPlan, p *problem.MatMul) error {
 // DescribeMatMul names what MatMul would run.
 func (l *Library) DescribeMatMul(p *problem.MatMul) (backend.Kernel, error) {
 	var plan productPlan
-	plan.orient(p)
+	plan.orient(p, l.device.Units)
 	if err := l.finishPlan(&plan, p); err != nil {
 		return backend.Kernel{}, err
 	}
-	if plan.direct {
-		return backend.Kernel{Family: Tiled, Detail: "four sums for each item"}, nil
+	if plan.direct.Sharers > 0 {
+		return describe(plan.kernel, plan.direct, plan.splits), nil
 	}
 	return describe(plan.kernel, plan.tile, plan.splits), nil
 }

@@ -16,6 +16,17 @@ func (g *grid) halve() bool {
 	return halve(&g.Lanes, 1)
 }
 
+// shrinkTo halves a side while the half still covers the matrix, and leaves 64 items to fetch the operands.
+func (g *grid) shrinkTo(rows, columns int) {
+	const fewestItems = 64
+	for possible := true; possible && g.rows() >= 2*rows; {
+		possible = halve(&g.RowQuads, 1) || g.items() > fewestItems && halve(&g.Bands, 2)
+	}
+	for possible := true; possible && g.columns() >= 2*columns; {
+		possible = halve(&g.ColumnQuads, 1) || g.items() > fewestItems && halve(&g.Lanes, 4)
+	}
+}
+
 func halve(size *int, least int) bool {
 	if *size <= least {
 		return false
