@@ -100,7 +100,7 @@ func BenchmarkRecovery(b *testing.B) {
 					must(b, err)
 					b.ReportMetric(outcome.Gain(), unit)
 				}
-				b.Logf("%v: %.1f µs with %v", spec, best.After*1e6, best.Settings)
+				b.Logf("%v: %.1f µs with %v; the poor start led to %v", spec, best.After*1e6, best.Settings, recovered.Settings)
 			})
 		}
 	})

@@ -34,11 +34,11 @@ const (
 	// leastNoise stands for what changes between runs but not within one, such as addresses and clocks.
 	leastNoise         = 0.02
 	rounds, mostRounds = 7, 63
-	// A value gets screenRounds unless its first is slower than hopeless.
+	// A candidate gets screenRounds unless its first is slower than hopeless.
 	screenRounds, hopeless = 3, 0.75
-	// finalists is how many of a knob's values may meet the leader in a duel.
+	// finalists is how many of the candidates may meet the leader in a duel.
 	finalists  = 2
-	mostPasses = 3
+	mostPasses = 6
 )
 
 // Gain is how many times faster the settings are.
@@ -46,13 +46,22 @@ func (o Outcome) Gain() float64 { return o.Before / o.After }
 
 func (o Outcome) wins() bool { return o.Gain() > 1+o.Noise }
 
-// Search turns one knob at a time from the given settings, until no turn gains or the context ends.
+// Search turns one knob at a time from the given settings, until no turn gains or the context ends. If it has had to leave
+// its start, it then turns two at a time, since a poor start can lead to settings that no one knob improves.
 // Whatever leads then is timed afresh against the start if the subject still runs, since it was chosen partly for its luck.
 func Search(ctx context.Context, s Subject, start tuning.Settings) (Outcome, error) {
 	if err := s.Check(start); err != nil {
 		return Outcome{}, err
 	}
 	leader, last := start, Outcome{}
+	follow := func(candidates []tuning.Settings) bool {
+		better, found := challenge(ctx, s, leader, candidates)
+		if found {
+			better.Before = better.After * better.Gain() * cmp.Or(last.Before, 1) / cmp.Or(last.After, 1)
+			leader, last = better.Settings, better
+		}
+		return found
+	}
 	for pass, improved := 0, true; improved && pass < mostPasses; pass++ {
 		improved = false
 		for i := 0; ctx.Err() == nil; i++ {
@@ -61,11 +70,11 @@ func Search(ctx context.Context, s Subject, start tuning.Settings) (Outcome, err
 				return Outcome{}, err
 			}
 			if i >= len(knobs) {
+				improved = improved || pass > 0 && follow(doubleTurns(leader, knobs))
 				break
 			}
-			if better, found := turn(ctx, s, leader, knobs[i]); found {
-				better.Before = better.After * better.Gain() * cmp.Or(last.Before, 1) / cmp.Or(last.After, 1)
-				leader, last, improved = better.Settings, better, len(knobs) > 1
+			if follow(turns(leader, knobs[i])) {
+				improved = len(knobs) > 1
 			}
 		}
 	}
@@ -87,20 +96,13 @@ func isCutShort(err error) bool {
 	return errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
 }
 
-// turn looks for better settings that differ in one knob. A value that fails in any way is passed over.
-func turn(ctx context.Context, s Subject, leader tuning.Settings, knob tuning.Knob) (better Outcome, found bool) {
-	present, set := leader[knob.Name]
-	if !set || !slices.Contains(knob.Values, present) {
-		present = knob.Usual
-	}
+// challenge looks among candidates for better settings than the leader. One that fails in any way is passed over.
+func challenge(ctx context.Context, s Subject, leader tuning.Settings, candidates []tuning.Settings) (better Outcome, found bool) {
 	var trials []Outcome
-	for _, value := range knob.Values {
-		if value == present || ctx.Err() != nil {
-			continue
+	for _, settings := range candidates {
+		if ctx.Err() != nil {
+			break
 		}
-		settings := tuning.Settings{}
-		maps.Copy(settings, leader)
-		settings[knob.Name] = value
 		screen := duel{sides: [...]tuning.Settings{leader, settings}}
 		trial, err := screen.playTo(s, 1)
 		if err == nil && trial.Gain() > hopeless && ctx.Err() == nil {

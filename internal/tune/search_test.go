@@ -54,6 +54,25 @@ func TestSearchFindsTheBestThatIsRight(t *testing.T) {
 	}
 }
 
+// valley is fastest at a=8 and b=8, and slow wherever the two differ.
+type valley struct{ model }
+
+func (*valley) Check(tuning.Settings) error { return nil }
+
+func (*valley) Time(s tuning.Settings) (float64, error) {
+	if s["a"] != s["b"] {
+		return 2, nil
+	}
+	return 1 / float64(s["a"]), nil
+}
+
+func TestSearchFollowsAValleyThatNeedsTwoKnobs(t *testing.T) {
+	outcome, err := Search(t.Context(), &valley{}, tuning.Settings{"a": 1, "b": 2})
+	if want := (tuning.Settings{"a": 8, "b": 8}); err != nil || !maps.Equal(outcome.Settings, want) {
+		t.Errorf("got %+v, %v; want %v", outcome, err, want)
+	}
+}
+
 func TestNoiseSeldomWins(t *testing.T) {
 	kept := 0
 	for seed := range uint64(200) {

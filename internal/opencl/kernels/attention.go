@@ -29,7 +29,8 @@ type attentionParams struct {
 }
 
 var (
-	attentionSource = newSource[attentionParams]("attention", "softmax", "sequence", "tile", "attention")
+	attentionSource = newSource[attentionParams]("attention", "softmax", "sequence", "task", "tile", "attention")
+	decodeSource    = newSource[attentionParams]("decode", "softmax", "sequence", "task", "decode")
 	combineSource   = newSource[attentionParams]("combine", "softmax", "sequence", "combine")
 	resumeSource    = newSource[attentionParams]("resume", "softmax", "sequence", "resume")
 )
@@ -62,18 +63,37 @@ func (o *op) attentionMems(p *problem.Attention, scratch driver.Mem) []driver.Me
 		scratch, o.faultWord(&p.QLengths, &p.KVLengths, &p.CumulativeQ, &p.CumulativeKV, &p.BlockTable))
 }
 
+// taskShape is the part of a problem that a work group of either kernel takes at a time.
+type taskShape interface {
+	fmt.Stringer
+	rows() int
+	keys() int
+	columns() int
+	items() int
+}
+
 // attentionPlan says how a problem is shared among work groups.
 type attentionPlan struct {
 	*kernel
-	tile                               attentionTile
+	tile                               taskShape
 	entryTiles, slices, splits, groups int
 }
 
-// A split has at least splitTiles tiles of keys, and there are at most mostSplits, which one item then joins.
-const splitTiles, mostSplits = 2, 128
+// A split has at least splitKeys, and there are at most mostSplits, which one item then joins.
+const splitKeys, mostSplits = 128, 128
 
-func (l *Library) planAttention(p *problem.Attention, best attentionTile) (plan attentionPlan, err error) {
-	if plan.kernel, plan.tile, err = fit(l, attentionSource, p.Q.DType, best.tuned(p.Tuning)); err != nil {
+func (l *Library) planAttention(p *problem.Attention) (plan attentionPlan, err error) {
+	rows, waves := p.Sq*p.Group(), 1
+	if p.CumulativeQ.Present() {
+		rows = ceilDiv(rows, max(p.B, 1))
+	}
+	if rows <= fewRows && p.D <= widestDecoded {
+		waves = decodeWaves
+		plan.kernel, plan.tile, err = fit(l, decodeSource, p.Q.DType, bestDecodeTile(p, rows))
+	} else {
+		plan.kernel, plan.tile, err = fit(l, attentionSource, p.Q.DType, bestAttentionTile(p, rows).tuned(p.Tuning))
+	}
+	if err != nil {
 		return plan, err
 	}
 	t := plan.tile
@@ -84,22 +104,18 @@ func (l *Library) planAttention(p *problem.Attention, best attentionTile) (plan 
 	}
 	plan.groups = tiles * p.Hkv * plan.slices
 	keys := min(p.Sk, p.Left+p.Right+p.Sq)
-	plan.splits = max(min(l.splitsFor(plan.groups, t.items()), keys/(splitTiles*t.keys()), mostSplits), 1)
+	plan.splits = max(min(l.splitsFor(plan.groups, t.items(), waves), keys/max(splitKeys, t.keys()), mostSplits), 1)
 	plan.splits = p.Tuning.PickPower("splits", plan.splits, 1, min(keys/t.keys(), 4*plan.splits))
 	plan.groups *= plan.splits
 	return plan, nil
 }
 
-// Attention queues a problem on the tiled kernel, or on the baseline that family names.
+// Attention queues a problem on the tiled kernels, or on the baseline that family names.
 func (q *Queue) Attention(p *problem.Attention, family string) error {
 	if family == backend.Scalar || family == backend.Unfused {
 		return q.baseline(p, family)
 	}
-	return q.attention(p, bestAttentionTile(p))
-}
-
-func (q *Queue) attention(p *problem.Attention, best attentionTile) error {
-	plan, err := q.planAttention(p, best)
+	plan, err := q.planAttention(p)
 	second, rowItems := combineSource, p.Dv
 	if p.Resumes {
 		second, rowItems = resumeSource, 1
@@ -137,7 +153,7 @@ func (l *Library) DescribeAttention(p *problem.Attention, family string) (backen
 		passes, err := l.baselinePasses(p, family)
 		return backend.Kernel{Family: family, Detail: fmt.Sprintf("no tiles, %d launches", len(passes))}, err
 	}
-	plan, err := l.planAttention(p, bestAttentionTile(p))
+	plan, err := l.planAttention(p)
 	if err != nil {
 		return backend.Kernel{}, err
 	}

@@ -17,33 +17,28 @@ type attentionTile struct {
 	Depth, ValueKeys int
 	// QueryDepth is the room for columns of the queries. Wider ones are read again for each tile of keys.
 	QueryDepth int
+	// Aligned says that q, k and v are made of quads.
+	Aligned bool
 }
 
-// fewRows is the most rows for which decoding's short tiles are better than one tall one.
-const fewRows = 16
-
 // bestAttentionTile is the tiling for a device without limits.
-func bestAttentionTile(p *problem.Attention) attentionTile {
+func bestAttentionTile(p *problem.Attention, rows int) attentionTile {
 	lanes := 8
 	for lanes < 32 && 4*lanes < p.Dv {
 		lanes *= 2
 	}
-	rows := p.Sq * p.Group()
-	if p.CumulativeQ.Present() {
-		rows = ceilDiv(rows, max(p.B, 1))
-	}
-	if rows <= fewRows {
-		return attentionTile{grid{lanes, 4, 1, 1}, 64 / lanes, 32, 512 / lanes, 128}
-	}
-	t := attentionTile{grid{16, 8, 2, lanes / 16}, 4, 32, 512 / lanes, 64}
+	t := attentionTile{grid{16, 8, 2, lanes / 16}, 4, 32, 512 / lanes, 64, inQuads(&p.Q) && inQuads(&p.K) && inQuads(&p.V)}
 	switch lanes {
 	case 8:
-		t = attentionTile{grid{8, 16, 1, 1}, 8, 32, 64, 32}
+		t.grid, t.LaneKeys, t.QueryDepth = grid{8, 16, 1, 1}, 8, t.Depth
 	case 32:
 		t.QueryDepth = t.Depth
 	}
 	if p.Q.DType == tensor.Float64 || 2*rows <= t.rows() {
 		t.RowQuads = 1
+	}
+	for t.LaneKeys > 1 && t.keys() >= max(2*p.Sk, 32) {
+		t.LaneKeys /= 2
 	}
 	return t
 }

@@ -12,8 +12,8 @@ import (
 type productParams struct {
 	A, B, Out, Bias tensorParams
 	Alpha, Beta     int64
-	// Outer and Inner are the batch axes. Each of the Splits sums SplitDepth of the Depth.
-	Outer, Inner, Rows, Columns, Depth, Splits, SplitDepth, ReadsOut int32
+	// Outer and Inner are the batch axes. Each of the Splits sums SplitDepth of the Depth, on Sharers items.
+	Outer, Inner, Rows, Columns, Depth, Splits, SplitDepth, Sharers, ReadsOut int32
 }
 
 var (
@@ -52,11 +52,9 @@ func (t productTile) String() string {
 // productPlan is a product in the form that the kernel takes: each operand has its denser axis last.
 type productPlan struct {
 	*kernel
-	a, b, out, bias                   tensor.View
-	tile                              productTile
-	splits, splitDepth, groups, items int
-	// direct, if it has sharers, stands in for the tile, and takes the operands as they are.
-	direct directSums
+	a, b, out, bias                            tensor.View
+	detail                                     fmt.Stringer
+	splits, splitDepth, sharers, groups, items int
 }
 
 const (
@@ -66,77 +64,75 @@ const (
 	longestSplit = 16384
 )
 
-// orient sets the operands and the tiling for a device of so many compute units, and no limits.
-func (plan *productPlan) orient(p *problem.MatMul, units int) {
+func (l *Library) planProduct(plan *productPlan, p *problem.MatMul) error {
 	plan.a, plan.b, plan.out, plan.bias = p.A, p.B, p.Out, p.Bias
 	plan.bias.Repeat(0, p.M)
-	if plan.direct = directSumsOf(p); plan.direct.Sharers > 0 {
-		return
-	}
-	if p.N <= fewRows && p.N < p.M {
-		// The transposed product has few rows, which have a tile of their own.
+	if p.N <= fewRows && p.N < p.M && !p.IsTinyBatch() {
 		plan.a, plan.b = p.B, p.A
 		plan.a.Swap(2, 3)
 		plan.b.Swap(2, 3)
 		plan.out.Swap(2, 3)
 		plan.bias.Swap(0, 1)
 	}
-	t := productTile{grid: grid{16, 16, 2, 2}, Depth: 16, AType: plan.a.DType, BType: plan.b.DType}
-	rows, columns := plan.out.Shape[2], plan.out.Shape[3]
+	if plan.out.Shape[2] <= fewRows || p.IsTinyBatch() {
+		return l.planDirect(plan, p)
+	}
+	return l.planTiles(plan, p)
+}
+
+// bestProductTile is the tiling for a device of so many compute units, and no limits.
+func bestProductTile(p *problem.MatMul, units int) productTile {
+	t := productTile{grid: grid{16, 16, 2, 2}, Depth: 16, AType: p.A.DType, BType: p.B.DType}
 	switch {
-	case rows <= fewRows:
-		t.grid = grid{32, 2, 1, 1}
 	case p.Out.DType == tensor.Float64:
 		t.RowQuads, t.Depth = 1, 8
-	case p.Batch()*ceilDiv(rows, t.rows())*ceilDiv(columns, t.columns()) < units:
+	case p.Batch()*ceilDiv(p.M, t.rows())*ceilDiv(p.N, t.columns()) < units:
 		t.grid = grid{8, 16, 1, 2}
 	}
-	t.shrinkTo(rows, columns)
-	t.Lanes, t.Bands = p.Tuning.PickPower("lanes", t.Lanes, 4, 2*t.Lanes), p.Tuning.PickPower("bands", t.Bands, max(t.Bands/4, 1), 2*t.Bands)
+	t.shrinkTo(p.M, p.N)
+	t.Lanes, t.Bands = p.Tuning.PickPower("lanes", t.Lanes, 4, 2*t.Lanes), p.Tuning.PickPower("bands", t.Bands, max(t.Bands/4, 4), 2*t.Bands)
 	t.RowQuads, t.ColumnQuads = p.Tuning.PickPower("row_quads", t.RowQuads, 1, 2), p.Tuning.PickPower("column_quads", t.ColumnQuads, 1, 4)
-	t.Depth = p.Tuning.PickPower("depth", t.Depth, 8, 64)
-	t.ADeep, t.BDeep = denseLast(&plan.a), !denseLast(&plan.b)
-	plan.tile = t
+	// An item's share of a chunk is unrolled, and a long one takes minutes to compile.
+	const mostQuads = 16
+	t.Depth = p.Tuning.PickPower("depth", t.Depth, 8, min(64, mostQuads*t.Bands/t.ColumnQuads, mostQuads*t.Lanes/t.RowQuads))
+	return t
 }
 
 // denseLast puts the denser of a matrix's axes last, and reports whether it was there already.
 func denseLast(v *tensor.View) bool {
 	down, across := max(v.Strides[2], -v.Strides[2]), max(v.Strides[3], -v.Strides[3])
-	if down == 0 || across != 0 && across <= down {
+	if down == 0 || across != 0 && across <= down && v.Shape[3] > 1 {
 		return true
 	}
 	v.Swap(2, 3)
 	return false
 }
 
-func (l *Library) finishPlan(plan *productPlan, p *problem.MatMul) (err error) {
-	if plan.direct.Sharers > 0 {
-		return l.planDirect(plan, p)
-	}
-	if plan.kernel, plan.tile, err = fit(l, matmulSource, p.Out.DType, plan.tile); err != nil {
+func (l *Library) planTiles(plan *productPlan, p *problem.MatMul) (err error) {
+	t := bestProductTile(p, l.device.Units)
+	t.ADeep, t.BDeep = denseLast(&plan.a), !denseLast(&plan.b)
+	if plan.kernel, t, err = fit(l, matmulSource, p.Out.DType, t); err != nil {
 		return err
 	}
-	t := plan.tile
-	plan.items = t.items()
-	plan.groups = p.Batch() * ceilDiv(plan.out.Shape[2], t.rows()) * ceilDiv(plan.out.Shape[3], t.columns())
-	fewest := max(ceilDiv(p.K, longestSplit), 1)
-	splits := max(min(l.splitsFor(plan.groups, t.items()), p.K/shortestSplit, mostSplits), fewest)
-	splits = p.Tuning.PickPower("splits", splits, fewest, min(p.K/t.Depth, 4*splits))
-	plan.splitDepth = max(ceilDiv(p.K, splits*t.Depth), 1) * t.Depth
-	plan.splits = max(ceilDiv(p.K, plan.splitDepth), 1)
-	plan.groups *= plan.splits
+	tiles := p.Batch() * ceilDiv(p.M, t.rows()) * ceilDiv(p.N, t.columns())
+	plan.split(p, min(l.splitsFor(tiles, t.items(), 1), p.K/shortestSplit), longestSplit, t.Depth)
+	plan.detail, plan.items, plan.groups = t, t.items(), tiles*plan.splits
 	return nil
+}
+
+// split cuts the depth into about the wanted number of parts, each a multiple of a grain and at most the longest.
+func (plan *productPlan) split(p *problem.MatMul, wanted, longest, grain int) {
+	fewest := max(ceilDiv(p.K, longest), 1)
+	splits := max(min(wanted, mostSplits), fewest)
+	splits = p.Tuning.PickPower("splits", splits, fewest, min(p.K/grain, 4*splits))
+	plan.splitDepth = max(ceilDiv(p.K, splits*grain), 1) * grain
+	plan.splits = max(ceilDiv(p.K, plan.splitDepth), 1)
 }
 
 // MatMul queues a product.
 func (q *Queue) MatMul(p *problem.MatMul) error {
 	var plan productPlan
-	plan.orient(p, q.device.Units)
-	return q.matmul(&plan, p)
-}
-
-func (q *Queue) matmul(plan *productPlan, p *problem.MatMul) error {
-	dtype, err := p.Out.DType, q.finishPlan(plan, p)
+	dtype, err := p.Out.DType, q.planProduct(&plan, p)
 	var reduce *kernel
 	if err == nil && plan.splits > 1 {
 		reduce, err = q.load(spec{source: reduceSource, dtype: dtype})
@@ -149,7 +145,7 @@ func (q *Queue) matmul(plan *productPlan, p *problem.MatMul) error {
 		A: tensorOf(&plan.a), B: tensorOf(&plan.b), Out: tensorOf(&plan.out), Bias: tensorOf(&plan.bias),
 		Alpha: scalarOf(p.Alpha, dtype), Beta: scalarOf(p.Beta, dtype), ReadsOut: flag(p.Beta != 0),
 		Outer: int32(size[0]), Inner: int32(size[1]), Rows: int32(size[2]), Columns: int32(size[3]),
-		Depth: int32(p.K), Splits: int32(plan.splits), SplitDepth: int32(plan.splitDepth),
+		Depth: int32(p.K), Splits: int32(plan.splits), SplitDepth: int32(plan.splitDepth), Sharers: int32(plan.sharers),
 	}
 	quads := p.Batch() * size[2] * ceilDiv(size[3], 4)
 	return q.do(func(o *op) error {
@@ -168,12 +164,8 @@ func (q *Queue) matmul(plan *productPlan, p *problem.MatMul) error {
 // DescribeMatMul names what MatMul would run.
 func (l *Library) DescribeMatMul(p *problem.MatMul) (backend.Kernel, error) {
 	var plan productPlan
-	plan.orient(p, l.device.Units)
-	if err := l.finishPlan(&plan, p); err != nil {
+	if err := l.planProduct(&plan, p); err != nil {
 		return backend.Kernel{}, err
 	}
-	if plan.direct.Sharers > 0 {
-		return describe(plan.kernel, plan.direct, plan.splits), nil
-	}
-	return describe(plan.kernel, plan.tile, plan.splits), nil
+	return describe(plan.kernel, plan.detail, plan.splits), nil
 }

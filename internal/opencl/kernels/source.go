@@ -108,23 +108,26 @@ func snake(name string) string {
 // tensorParams describes a view of up to four axes within its buffer, in elements. An absent one has type 0.
 type tensorParams struct {
 	Offset, S0, S1, S2, S3 int64
-	Type                   int32
-	// Quads says that the fourth axis is made of aligned runs of four.
-	Quads int32
+	Type, Quads            int32
 }
 
 func tensorOf(v *tensor.View) tensorParams {
 	if !v.Present() {
 		return tensorParams{}
 	}
-	offset, s := v.Offset/v.DType.Size(), &v.Strides
-	spread := offset | v.Shape[3]
+	s := &v.Strides
+	return tensorParams{int64(v.Offset / v.DType.Size()), int64(s[0]), int64(s[1]), int64(s[2]), int64(s[3]), int32(v.DType), flag(inQuads(v))}
+}
+
+// inQuads reports whether the fourth axis is made of aligned runs of four.
+func inQuads(v *tensor.View) bool {
+	spread := v.Offset/v.DType.Size() | v.Shape[3]
 	for axis, length := range v.Shape[:3] {
 		if length > 1 {
-			spread |= s[axis]
+			spread |= v.Strides[axis]
 		}
 	}
-	return tensorParams{int64(offset), int64(s[0]), int64(s[1]), int64(s[2]), int64(s[3]), int32(v.DType), flag(s[3] == 1 && spread%4 == 0)}
+	return v.Strides[3] == 1 && spread%4 == 0
 }
 
 // scalarOf gives the bits of x in the type in which sums of dtype are kept. A device may have no float64 to convert.

@@ -1,5 +1,7 @@
 package kernels
 
+import "math/bits"
+
 // grid is how a work group shares a tile: its items stand in Bands by Lanes, and each sums RowQuads times four rows
 // by ColumnQuads times four columns. All are powers of two.
 type grid struct{ Lanes, Bands, RowQuads, ColumnQuads int }
@@ -35,14 +37,20 @@ func halve(size *int, least int) bool {
 	return true
 }
 
+// fewRows is the most rows for which the kernels that read straight into registers beat those with tiles in local memory.
+const fewRows = 16
+
+// powerFrom is the least power of two that is at least n.
+func powerFrom(n int) int { return 1 << bits.Len(uint(max(n, 1)-1)) }
+
 // residentItems is about how many items keep a compute unit of a GPU busy.
 const residentItems = 512
 
-// splitsFor says into how many parts to cut the sums of so many work groups, for the device to have enough of them.
-func (l *Library) splitsFor(groups, items int) int {
+// splitsFor says into how many parts to cut the sums of so many work groups, for the device to fill so many times.
+func (l *Library) splitsFor(groups, items, waves int) int {
 	wanted := l.device.Units * 2
 	if l.device.GPU {
 		wanted = l.device.Units * max(residentItems/items, 1)
 	}
-	return max(wanted/groups, 1)
+	return max(waves*wanted/groups, 1)
 }

@@ -1,42 +1,67 @@
-// Products whose matrices are too small for a tile. They are summed four columns of a row at a time.
+// Products with too few rows for a tile, whose operands go straight to registers. A piece is ROWS rows by four columns
+// of a split of out, and p.sharers of a work group's ITEMS share its sums. The host has turned b so that its last axis
+// is the denser one, and B_DEEP says that this is the depth.
 
-INLINE real4 sum_terms(const Product *p, Input a, Input b, long outer, long inner, int row, int column, int first, int end, int step) {
-    const long a_start = at(p->a, outer, inner, row, 0), b_start = at(p->b, outer, inner, 0, column);
-    real4 sum = 0;
-    for (long d = first; d < end; d += step)
-        sum += load(a, A_TYPE, a_start + d * p->a.s3) * gather(b, B_TYPE, b_start + d * p->b.s2, p->b.s3, p->columns - column);
-    return sum;
+#define each_row(r) UNROLLED for (int r = 0; r < ROWS; r++)
+
+typedef struct {
+    long matrix, outer, inner;
+    int split, row, column;
+} Piece;
+
+INLINE Piece piece_of(const Product *p, long index) {
+    Piece c;
+    c.column = take(&index, (p->columns + 3) / 4) * 4, c.row = take(&index, (p->rows + ROWS - 1) / ROWS) * ROWS, c.split = take(&index, p->splits);
+    c.matrix = c.outer = index;
+    c.inner = take(&c.outer, p->inner);
+    return c;
 }
 
-#if SHARERS == 1
-
-// An item takes a whole sum.
-PRODUCT(direct) {
-    long outer = ITEM;
-    const int column = take(&outer, (p.columns + 3) / 4) * 4, row = take(&outer, p.rows);
-    const long inner = take(&outer, p.inner);
-    if (outer < p.outer) finish(&p, out, bias, outer, inner, row, column, sum_terms(&p, a, b, outer, inner, row, column, 0, p.depth, 1));
-}
-
-#else
-
-// A work group of up to SHARERS items takes a split of a sum.
-PRODUCT(direct) {
-    local real4 sums[SHARERS];
-    const int own = get_local_id(0), items = get_local_size(0);
-    long matrix = GROUP;
-    const int column = take(&matrix, (p.columns + 3) / 4) * 4, row = take(&matrix, p.rows);
-    const int split = take(&matrix, p.splits), first = split * p.split_depth;
-    long outer = matrix;
-    const long inner = take(&outer, p.inner);
-    sums[own] = sum_terms(&p, a, b, outer, inner, row, column, first + own, first + min(p.depth - first, p.split_depth), items);
-    for (int apart = SHARERS / 2; apart > 0; apart /= 2) {
-        barrier(CLK_LOCAL_MEM_FENCE);
-        if (own < apart && own + apart < items) sums[own] += sums[own + apart];
+// sum_terms takes four terms at a time, and leaves those between to the other sharers.
+INLINE void sum_terms(const Product *p, real4 sums[ROWS], Input a, Input b, const Piece c, int sharer) {
+    const int first = c.split * p->split_depth, depth = min(p->depth - first, p->split_depth), apart = 4 * p->sharers;
+    const long a_step = A_ALIGNED ? 1 : p->a.s3, b_step = !B_DEEP ? p->b.s2 : B_ALIGNED ? 1 : p->b.s3;
+    const long a_start = at(p->a, c.outer, c.inner, c.row, first);
+    const long b_start = B_DEEP ? at(p->b, c.outer, c.inner, c.column, first) : at(p->b, c.outer, c.inner, first, c.column);
+    const int rows = p->rows - c.row, columns = p->columns - c.column;
+    ROLLED for (long next = 4 * sharer; next < depth; next += STEPS * apart) {
+        Held held[STEPS][4];
+        UNROLLED for (int step = 0; step < STEPS; step++) UNROLLED for (int i = 0; i < 4; i++) {
+            const long d = next + step * apart;
+            const int left = depth - d, count = B_DEEP ? (i < columns ? left : 0) : (i < left ? columns : 0);
+            held[step][i] = request(b, B_TYPE, B_ALIGNED, b_start + d * b_step + i * p->b.s2, p->b.s3, count);
+        }
+        UNROLLED for (int step = 0; step < STEPS; step++) {
+            const long d = next + step * apart;
+            Held held_rows[ROWS];
+            each_row(r) held_rows[r] = request(a, A_TYPE, A_ALIGNED, a_start + r * p->a.s2 + d * a_step, a_step, r < rows ? depth - d : 0);
+            real4 y[4];
+            UNROLLED for (int i = 0; i < 4; i++) y[i] = receive(B_TYPE, B_ALIGNED, held[step][i]);
+            each_row(r) {
+                const real4 x = receive(A_TYPE, A_ALIGNED, held_rows[r]), sum = sums[r];
+                if (B_DEEP) sums[r] = (real4)(add_dot(sum.x, x, y[0]), add_dot(sum.y, x, y[1]), add_dot(sum.z, x, y[2]), add_dot(sum.w, x, y[3]));
+                else sums[r] = sum + x.x * y[0] + x.y * y[1] + x.z * y[2] + x.w * y[3];
+            }
+        }
     }
-    if (own > 0) return;
-    if (p.splits > 1) *partial_of(&p, scratch, matrix, split, row, column) = sums[0];
-    else finish(&p, out, bias, outer, inner, row, column, sums[0]);
 }
 
-#endif
+TILED PRODUCT(direct) {
+    local real4 shares[ROWS][ITEMS];
+    // Neighbouring items read neighbouring parts of b.
+    const int pieces = ITEMS / p.sharers, place = B_DEEP ? OWN / p.sharers : OWN % pieces, sharer = B_DEEP ? OWN % p.sharers : OWN / pieces;
+    const Piece c = piece_of(&p, GROUP * pieces + place);
+
+    real4 sums[ROWS];
+    each_row(r) sums[r] = 0;
+    if (c.outer < p.outer) sum_terms(&p, sums, a, b, c, sharer);
+    each_row(r) shares[r][sharer * pieces + place] = sums[r];
+    synchronise();
+    if (c.outer >= p.outer) return;
+    ROLLED for (int r = sharer; r < min(ROWS, p.rows - c.row); r += p.sharers) {
+        real4 sum = 0;
+        for (int i = place; i < ITEMS; i += pieces) sum += shares[r][i];
+        if (p.splits > 1) *partial_of(&p, scratch, c.matrix, c.split, c.row + r, c.column) = sum;
+        else finish(&p, out, bias, c.outer, c.inner, c.row + r, c.column, sum);
+    }
+}

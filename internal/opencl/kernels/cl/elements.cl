@@ -33,6 +33,11 @@ typedef global uchar *Output;
 #define GROUP (first_group + (long)get_group_id(0))
 #define ITEM (GROUP * (long)get_local_size(0) + (long)get_local_id(0))
 
+// A kernel whose items cooperate is built for a number of them.
+#define TILED __attribute__((reqd_work_group_size(ITEMS, 1, 1)))
+#define OWN ((int)get_local_id(0))
+#define synchronise() barrier(CLK_LOCAL_MEM_FENCE)
+
 INLINE long at(const Tensor t, long a, long b, long c, long d) { return t.offset + a * t.s0 + b * t.s1 + c * t.s2 + d * t.s3; }
 
 // take removes the lowest digit, in some base, from an index.
@@ -72,16 +77,51 @@ INLINE long load_integer(global const uchar *memory, const Tensor t, long a, lon
     return t.type == INT32 ? ((global const int *)memory)[index] : ((global const long *)memory)[index];
 }
 
-// A quad is four neighbours whose first index is a multiple of four. Its type is real or has half precision.
-INLINE real4 load_quad(global const uchar *memory, int type, long index) {
+// Held is four elements as they were read. Until they are converted, nothing has to wait for them to arrive.
+typedef real4 Held;
+
+INLINE real load_bits(global const uchar *memory, int type, long index) {
 #if TYPE != FLOAT64
-    if (type != FLOAT32) {
-        const uint2 bits = *(global const uint2 *)((global const ushort *)memory + index);
-        if (type == FLOAT16) return vload_half4(0, (const half *)&bits);
-        return as_float4((uint4)(bits.x << 16, bits.x & 0xffff0000u, bits.y << 16, bits.y & 0xffff0000u));
+    if (type != FLOAT32) return as_float((uint)((global const ushort *)memory)[index]);
+#endif
+    return load(memory, type, index);
+}
+
+// request reads the first count of four elements, and has zeros for the rest. If aligned they are a quad: four neighbours,
+// real or of half precision, whose first index is a multiple of four, and which are all present or all absent.
+INLINE Held request(global const uchar *memory, int type, bool aligned, long index, long stride, int count) {
+    Held x = 0;
+    if (!aligned) {
+        if (count > 0) x.x = load_bits(memory, type, index);
+        if (count > 1) x.y = load_bits(memory, type, index + stride);
+        if (count > 2) x.z = load_bits(memory, type, index + 2 * stride);
+        if (count > 3) x.w = load_bits(memory, type, index + 3 * stride);
+    }
+#if TYPE != FLOAT64
+    else if (type != FLOAT32) {
+        if (count > 0) x.lo = as_float2(*(global const uint2 *)((global const ushort *)memory + index));
     }
 #endif
-    return *(global const real4 *)((global const real *)memory + index);
+    else if (count > 0) x = *(global const real4 *)((global const real *)memory + index);
+    return x;
+}
+
+INLINE real4 receive(int type, bool aligned, Held x) {
+#if TYPE != FLOAT64
+    const uint4 bits = as_uint4(x);
+    if (type == FLOAT16) {
+        const uint2 halves = aligned ? bits.lo : bits.even | bits.odd << 16;
+        return vload_half4(0, (const half *)&halves);
+    }
+    if (type == BFLOAT16) return as_float4(aligned ? (uint4)(bits.x << 16, bits.x & 0xffff0000u, bits.y << 16, bits.y & 0xffff0000u) : bits << 16);
+#endif
+    return x;
+}
+
+INLINE real4 load_quad(global const uchar *memory, int type, long index) { return receive(type, true, request(memory, type, true, index, 1, 4)); }
+
+INLINE real4 gather(global const uchar *memory, int type, long index, long stride, int count) {
+    return receive(type, false, request(memory, type, false, index, stride, count));
 }
 
 INLINE void store_quad(Output memory, int type, long index, real4 x) {
@@ -98,15 +138,7 @@ INLINE void store_quad(Output memory, int type, long index, real4 x) {
 
 INLINE real element(real4 x, int i) { return i == 0 ? x.x : i == 1 ? x.y : i == 2 ? x.z : x.w; }
 
-// gather reads up to four elements with any stride, and gives zeros for the rest.
-INLINE real4 gather(global const uchar *memory, int type, long index, long stride, int count) {
-    real4 x = 0;
-    if (count > 0) x.x = load(memory, type, index);
-    if (count > 1) x.y = load(memory, type, index + stride);
-    if (count > 2) x.z = load(memory, type, index + 2 * stride);
-    if (count > 3) x.w = load(memory, type, index + 3 * stride);
-    return x;
-}
+INLINE real add_dot(real sum, real4 a, real4 b) { return sum + a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w; }
 
 // scatter writes up to four elements along the last axis of t.
 INLINE void scatter(Output memory, int type, const Tensor t, long index, int count, real4 x) {

@@ -6,31 +6,33 @@
 #define B_PITCH (TILE_COLUMNS / 4 + 1)
 
 // OPERAND reads chunks of a matrix that the host has turned so that its last axis is the denser one, and says
-// whether that is the depth. What lies past the matrix is zero.
+// whether that is the depth. What lies past the matrix is zero. A fetch reports whether it read whole quads.
 #define OPERAND(name, ELEMENT, SIDE, PITCH, DEEP) \
     enum { name##_quads = SIDE * DEPTH / 4, name##_width = (DEEP ? DEPTH : SIDE) / 4, name##_share = SHARE(name##_quads) }; \
-    INLINE void fetch_##name(real4 held[name##_share], Input from, const Tensor t, long start, int side, int depth) { \
+    INLINE bool fetch_##name(Held held[name##_share], Input from, const Tensor t, long start, int side, int depth) { \
         const bool whole = t.quads && side >= SIDE && depth >= DEPTH; \
         UNROLLED for (int n = 0; n < name##_share; n++) { \
             const uint e = (get_local_id(0) + n * ITEMS) % name##_quads; \
             const int outer = e / name##_width, inner = e % name##_width * 4; \
-            if (whole) held[n] = load_quad(from, ELEMENT, start + outer * t.s2 + inner); \
+            if (whole) held[n] = request(from, ELEMENT, true, start + outer * t.s2 + inner, 1, 4); \
         } \
-        if (whole) return; \
+        if (whole) return true; \
         UNROLLED for (int n = 0; n < name##_share; n++) { \
             const uint e = (get_local_id(0) + n * ITEMS) % name##_quads; \
             const int outer = e / name##_width, inner = e % name##_width * 4; \
             const int count = outer < (DEEP ? side : depth) ? (DEEP ? depth : side) - inner : 0; \
-            held[n] = gather(from, ELEMENT, start + outer * t.s2 + inner * t.s3, t.s3, count); \
+            held[n] = request(from, ELEMENT, false, start + outer * t.s2 + inner * t.s3, t.s3, count); \
         } \
+        return false; \
     } \
-    INLINE void deposit_##name(local real4 *chunk, const real4 held[name##_share]) { \
+    INLINE void deposit_##name(local real4 *chunk, const Held held[name##_share], bool whole) { \
         UNROLLED for (int n = 0; n < name##_share; n++) { \
             const uint e = get_local_id(0) + n * ITEMS, outer = e / name##_width, inner = e % name##_width; \
             if (name##_quads % ITEMS != 0 && e >= name##_quads) break; \
             local real *const first = (local real *)(chunk + 4 * inner * PITCH) + outer; \
-            if (DEEP) first[0] = held[n].x, first[4 * PITCH] = held[n].y, first[8 * PITCH] = held[n].z, first[12 * PITCH] = held[n].w; \
-            else chunk[outer * PITCH + inner] = held[n]; \
+            const real4 x = receive(ELEMENT, whole, held[n]); \
+            if (DEEP) first[0] = x.x, first[4 * PITCH] = x.y, first[8 * PITCH] = x.z, first[12 * PITCH] = x.w; \
+            else chunk[outer * PITCH + inner] = x; \
         } \
     }
 
@@ -51,20 +53,19 @@ TILED PRODUCT(matmul) {
     long a_start = A_DEEP ? at(p.a, outer, inner, first_row, first_depth) : at(p.a, outer, inner, first_depth, first_row);
     long b_start = B_DEEP ? at(p.b, outer, inner, first_column, first_depth) : at(p.b, outer, inner, first_depth, first_column);
     int depth = min(p.depth - first_depth, p.split_depth);
-    real4 a_held[a_share], b_held[b_share];
-    fetch_a(a_held, a, p.a, a_start, rows, depth);
-    fetch_b(b_held, b, p.b, b_start, columns, depth);
+    Held a_held[a_share], b_held[b_share];
+    bool a_whole = fetch_a(a_held, a, p.a, a_start, rows, depth), b_whole = fetch_b(b_held, b, p.b, b_start, columns, depth);
 
     Sums sums;
     each_sum(i, c) sums[i][c] = 0;
     ROLLED for (int turn = 0; depth > 0; turn ^= 1) {
-        deposit_a(a_chunks[turn], a_held);
-        deposit_b(b_chunks[turn], b_held);
+        deposit_a(a_chunks[turn], a_held, a_whole);
+        deposit_b(b_chunks[turn], b_held, b_whole);
         synchronise();
         depth -= DEPTH;
         a_start += DEPTH * (A_DEEP ? p.a.s3 : p.a.s2), b_start += DEPTH * (B_DEEP ? p.b.s3 : p.b.s2);
-        fetch_a(a_held, a, p.a, a_start, rows, depth);
-        fetch_b(b_held, b, p.b, b_start, columns, depth);
+        a_whole = fetch_a(a_held, a, p.a, a_start, rows, depth);
+        b_whole = fetch_b(b_held, b, p.b, b_start, columns, depth);
         UNROLLED for (int d = 0; d < DEPTH; d++) add_outer(sums, a_chunks[turn] + d * A_PITCH, b_chunks[turn] + d * B_PITCH);
     }
 

@@ -1,13 +1,12 @@
 // A work group is BANDS by LANES items, and each owns some rows and columns of a tile.
 
 #define ITEMS (LANES * BANDS)
-#define TILED __attribute__((reqd_work_group_size(ITEMS, 1, 1)))
 
 // Neighbouring items alternate between two bands, so that pairs of them read the same quad of either operand.
 // GPUs serve such reads of local memory in half the cycles.
 #define PAIRED (BANDS > 1 ? 2 : 1)
-#define LANE ((int)get_local_id(0) / PAIRED % LANES)
-#define BAND ((int)get_local_id(0) % PAIRED + (int)get_local_id(0) / (PAIRED * LANES) * PAIRED)
+#define LANE (OWN / PAIRED % LANES)
+#define BAND (OWN % PAIRED + OWN / (PAIRED * LANES) * PAIRED)
 
 #define TILE_ROWS (4 * ROW_QUADS * BANDS)
 #define TILE_COLUMNS (4 * COLUMN_QUADS * LANES)
@@ -15,7 +14,6 @@
 #define ROW(i) (((i) / 4 * BANDS + BAND) * 4 + (i) % 4)
 #define COLUMN(quad) (((quad) * LANES + LANE) * 4)
 
-#define synchronise() barrier(CLK_LOCAL_MEM_FENCE)
 #define SHARE(count) (((count) + ITEMS - 1) / ITEMS)
 
 typedef real4 Sums[ITEM_ROWS][COLUMN_QUADS];
