@@ -83,11 +83,11 @@ type attentionPlan struct {
 const splitKeys, mostSplits = 128, 128
 
 func (l *Library) planAttention(p *problem.Attention) (plan attentionPlan, err error) {
-	rows, waves := p.Sq*p.Group(), 1
+	rows, waves := p.Sq*p.Group(), tileWaves
 	if p.CumulativeQ.Present() {
 		rows = ceilDiv(rows, max(p.B, 1))
 	}
-	if rows <= fewRows && p.D <= widestDecoded {
+	if rows <= decodedRows && p.D <= widestDecoded {
 		waves = decodeWaves
 		plan.kernel, plan.tile, err = fit(l, decodeSource, p.Q.DType, bestDecodeTile(p, rows))
 	} else {

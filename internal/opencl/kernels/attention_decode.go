@@ -7,10 +7,10 @@ import (
 )
 
 const (
-	// widestDecoded is the largest head size, of which local memory must hold a whole query.
-	widestDecoded = 1024
+	// With more than decodedRows, tiles in local memory are faster. Local memory holds queries of up to widestDecoded.
+	decodedRows, widestDecoded = 8, 1024
 	// decodeWaves of short work groups end more evenly than one of long ones.
-	decodeWaves = 4
+	decodeWaves = 2
 )
 
 // decodeTile is the tiling of cl/decode.cl.
@@ -25,12 +25,16 @@ type decodeTile struct {
 
 // bestDecodeTile is the tiling for a device without limits.
 func bestDecodeTile(p *problem.Attention, rows int) decodeTile {
-	const mostRows, roomGrain = 8, 32
+	const roomGrain = 32
 	t := decodeTile{QueryQuads: ceilDiv(p.D, 4*roomGrain) * roomGrain, Aligned: inQuads(&p.K) && inQuads(&p.V)}
-	t.Rows = p.Tuning.PickPower("rows", min(powerFrom(rows), mostRows), 1, min(powerFrom(rows), mostRows))
+	t.Rows = p.Tuning.PickPower("rows", powerFrom(rows), 1, powerFrom(rows))
 	t.Items = p.Tuning.PickPower("items", 128, 32, 128)
-	t.Lanes = p.Tuning.PickPower("lanes", 4, 4, 8)
-	t.Loads = p.Tuning.PickPower("loads", 8, 4, 16)
+	if t.Lanes, t.Loads = 4, 8; p.Q.DType.Size() == 2 {
+		t.Loads = 16
+	} else if t.Rows < decodedRows {
+		t.Lanes = 8
+	}
+	t.Lanes, t.Loads = p.Tuning.PickPower("lanes", t.Lanes, 4, 8), p.Tuning.PickPower("loads", t.Loads, 4, 16)
 	return t
 }
 

@@ -21,6 +21,9 @@ type attentionTile struct {
 	Aligned bool
 }
 
+// tileWaves is below one, since this kernel's registers leave room for fewer work groups than most.
+const tileWaves = 0.75
+
 // bestAttentionTile is the tiling for a device without limits.
 func bestAttentionTile(p *problem.Attention, rows int) attentionTile {
 	lanes := 8
@@ -28,10 +31,12 @@ func bestAttentionTile(p *problem.Attention, rows int) attentionTile {
 		lanes *= 2
 	}
 	t := attentionTile{grid{16, 8, 2, lanes / 16}, 4, 32, 512 / lanes, 64, inQuads(&p.Q) && inQuads(&p.K) && inQuads(&p.V)}
-	switch lanes {
-	case 8:
+	switch {
+	case rows <= 16:
+		t.grid, t.LaneKeys, t.QueryDepth = grid{lanes, 4, 1, 1}, 64/lanes, 128
+	case lanes == 8:
 		t.grid, t.LaneKeys, t.QueryDepth = grid{8, 16, 1, 1}, 8, t.Depth
-	case 32:
+	case lanes == 32:
 		t.QueryDepth = t.Depth
 	}
 	if p.Q.DType == tensor.Float64 || 2*rows <= t.rows() {

@@ -31,30 +31,42 @@ func (d directSums) lessMemory() (directSums, bool) {
 	return d, possible
 }
 
-func (l *Library) planDirect(plan *productPlan, p *problem.MatMul) (err error) {
-	// A sharer sums at least fewestTerms, and neighbours read in runs of up to runItems.
-	const mostRows, fewestTerms, runItems = 8, 16, 32
-	rows, quads := plan.out.Shape[2], ceilDiv(plan.out.Shape[3], 4)
+// bestDirectSums is the form for a device without limits. It turns b.
+func (plan *productPlan) bestDirectSums(p *problem.MatMul) directSums {
+	const mostRows = 8
 	d := directSums{AType: plan.a.DType, BType: plan.b.DType, BDeep: !denseLast(&plan.b)}
 	d.AAligned, d.BAligned = inQuads(&plan.a), inQuads(&plan.b)
-	d.Rows = p.Tuning.PickPower("rows", min(powerFrom(rows), mostRows), 1, min(powerFrom(rows), mostRows))
-	d.Items, d.Steps = p.Tuning.PickPower("items", 128, 32, 128), p.Tuning.PickPower("steps", 2, 1, 4)
-	if plan.kernel, d, err = fit(l, directSource, p.Out.DType, d); err != nil {
+	rows := min(powerFrom(plan.out.Shape[2]), mostRows)
+	if d.Rows, d.Steps = rows, max(4/rows, 1); p.IsTinyBatch() {
+		d.Rows, d.Steps = 1, 1 // so neighbours read the same matrices
+	}
+	d.Rows, d.Steps = p.Tuning.PickPower("rows", d.Rows, 1, rows), p.Tuning.PickPower("steps", d.Steps, 1, 4)
+	d.Items = p.Tuning.PickPower("items", 128, 32, 256)
+	return d
+}
+
+func (l *Library) planDirect(plan *productPlan, p *problem.MatMul) (err error) {
+	// A sharer sums at least fewestTerms, and neighbours read in runs of up to runItems.
+	const fewestTerms, runItems = 16, 32
+	var d directSums
+	if plan.kernel, d, err = fit(l, directSource, p.Out.DType, plan.bestDirectSums(p)); err != nil {
 		return err
 	}
-	pieces := p.Batch() * ceilDiv(rows, d.Rows) * quads
-	sharers := d.Items / min(powerFrom(quads), runItems, d.Items)
+	quads := ceilDiv(plan.out.Shape[3], 4)
+	pieces := p.Batch() * ceilDiv(plan.out.Shape[2], d.Rows) * quads
+	splitsWith := func(sharers int) int { return l.splitsFor(ceilDiv(pieces*sharers, d.Items), d.Items, 1) }
+	sharers, most := d.Items/min(powerFrom(quads), runItems, d.Items), d.Items/2
 	if d.BDeep {
-		sharers = max(sharers, runItems)
+		sharers, most = max(sharers, runItems), d.Items
 	}
-	sharers = min(sharers, powerFrom(p.K/fewestTerms), d.Items)
-	plan.items, plan.sharers = d.Items, p.Tuning.PickPower("sharers", sharers, 1, d.Items)
+	for sharers < most && splitsWith(sharers) > 1 { // splits would cost a second kernel
+		sharers *= 2
+	}
+	sharers = p.Tuning.PickPower("sharers", min(sharers, powerFrom(p.K/fewestTerms), d.Items), 1, d.Items)
 
-	across := plan.items / plan.sharers
-	wanted := min(l.splitsFor(ceilDiv(pieces, across), plan.items, 1), p.K/(fewestTerms*plan.sharers), p.K/shortestSplit*4)
-	plan.split(p, wanted, longestSplit*plan.sharers, 4*plan.sharers)
-	plan.groups = ceilDiv(pieces*plan.splits, across)
-	plan.detail = directDetail{d.Rows, plan.sharers}
+	plan.split(p, min(splitsWith(sharers), p.K/max(4*fewestTerms*sharers, shortestSplit)), longestSplit*sharers, 4*sharers)
+	plan.detail, plan.sharers = directDetail{d.Rows, sharers}, sharers
+	plan.items, plan.groups = d.Items, ceilDiv(pieces*plan.splits*sharers, d.Items)
 	return nil
 }
 

@@ -37,7 +37,7 @@ func halve(size *int, least int) bool {
 	return true
 }
 
-// fewRows is the most rows for which the kernels that read straight into registers beat those with tiles in local memory.
+// fewRows is the most rows of a product for which reading straight into registers beats tiles in local memory.
 const fewRows = 16
 
 // powerFrom is the least power of two that is at least n.
@@ -47,10 +47,10 @@ func powerFrom(n int) int { return 1 << bits.Len(uint(max(n, 1)-1)) }
 const residentItems = 512
 
 // splitsFor says into how many parts to cut the sums of so many work groups, for the device to fill so many times.
-func (l *Library) splitsFor(groups, items, waves int) int {
+func (l *Library) splitsFor(groups, items int, waves float64) int {
 	wanted := l.device.Units * 2
 	if l.device.GPU {
 		wanted = l.device.Units * max(residentItems/items, 1)
 	}
-	return max(waves*wanted/groups, 1)
+	return max(int(waves*float64(wanted))/groups, 1)
 }

@@ -5,8 +5,8 @@ ATTENTION(combine) {
     if (b >= (p.cumulative_q.type ? 1 : p.batch)) return;
 
     real maximum = -INFINITY, sum = 0, total = 0;
-    for (int split = 0; split < p.splits; split++) maximum = fmax(maximum, partial_of(&p, scratch, b, head, row, split)[0]);
-    for (int split = 0; split < p.splits; split++) {
+    OVERLAPPED for (int split = 0; split < p.splits; split++) maximum = fmax(maximum, partial_of(&p, scratch, b, head, row, split)[0]);
+    OVERLAPPED for (int split = 0; split < p.splits; split++) {
         global const real *const partial = partial_of(&p, scratch, b, head, row, split);
         const real factor = weight(partial[0], maximum);
         sum += factor * partial[1];

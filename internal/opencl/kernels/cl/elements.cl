@@ -20,9 +20,12 @@ typedef float4 real4;
 #if GPU
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("unroll")
+// The loads of several rounds of such a loop are under way at once.
+#define OVERLAPPED _Pragma("unroll 16")
 #else
 #define INLINE static inline
 #define UNROLLED ROLLED
+#define OVERLAPPED ROLLED
 #endif
 
 typedef global const uchar *restrict Input;

@@ -6,6 +6,6 @@ PRODUCT(reduce) {
     const long inner = take(&outer, p.inner);
     if (outer >= p.outer) return;
     real4 sum = 0;
-    for (int split = 0; split < p.splits; split++) sum += *partial_of(&p, scratch, matrix, split, row, column);
+    OVERLAPPED for (int split = 0; split < p.splits; split++) sum += *partial_of(&p, scratch, matrix, split, row, column);
     finish(&p, out, bias, outer, inner, row, column, sum);
 }
