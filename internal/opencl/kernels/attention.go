@@ -83,12 +83,12 @@ type attentionPlan struct {
 const splitKeys, mostSplits = 128, 128
 
 func (l *Library) planAttention(p *problem.Attention) (plan attentionPlan, err error) {
-	rows, waves := p.Sq*p.Group(), tileWaves
+	rows := p.Sq * p.Group()
 	if p.CumulativeQ.Present() {
 		rows = ceilDiv(rows, max(p.B, 1))
 	}
-	if rows <= decodedRows && p.D <= widestDecoded {
-		waves = decodeWaves
+	decodes := rows <= decodedRows && p.D <= widestDecoded
+	if decodes {
 		plan.kernel, plan.tile, err = fit(l, decodeSource, p.Q.DType, bestDecodeTile(p, rows))
 	} else {
 		plan.kernel, plan.tile, err = fit(l, attentionSource, p.Q.DType, bestAttentionTile(p, rows).tuned(p.Tuning))
@@ -104,7 +104,17 @@ func (l *Library) planAttention(p *problem.Attention) (plan attentionPlan, err e
 	}
 	plan.groups = tiles * p.Hkv * plan.slices
 	keys := min(p.Sk, p.Left+p.Right+p.Sq)
-	plan.splits = max(min(l.splitsFor(plan.groups, t.items(), waves), keys/max(splitKeys, t.keys()), mostSplits), 1)
+	splitsOf := func(waves float64, fewestKeys int) int {
+		return max(min(l.splitsFor(plan.groups, t.items(), waves), keys/fewestKeys, mostSplits), 1)
+	}
+	switch {
+	case decodes: // several waves of work groups end more evenly than one
+		plan.splits = max(splitsOf(1, splitKeys), splitsOf(4, 4*splitKeys))
+	case rows > shortRows && p.Q.DType != tensor.Float64: // registers leave room for three work groups, and not four
+		plan.splits = splitsOf(0.75, splitKeys)
+	default:
+		plan.splits = splitsOf(1, splitKeys)
+	}
 	plan.splits = p.Tuning.PickPower("splits", plan.splits, 1, min(keys/t.keys(), 4*plan.splits))
 	plan.groups *= plan.splits
 	return plan, nil

@@ -6,12 +6,8 @@ import (
 	"github.com/flashcore-go/flashcore/internal/problem"
 )
 
-const (
-	// With more than decodedRows, tiles in local memory are faster. Local memory holds queries of up to widestDecoded.
-	decodedRows, widestDecoded = 8, 1024
-	// decodeWaves of short work groups end more evenly than one of long ones.
-	decodeWaves = 2
-)
+// With more than decodedRows, tiles in local memory are faster. Local memory holds queries of up to widestDecoded.
+const decodedRows, widestDecoded = 8, 1024
 
 // decodeTile is the tiling of cl/decode.cl.
 type decodeTile struct {
@@ -29,12 +25,10 @@ func bestDecodeTile(p *problem.Attention, rows int) decodeTile {
 	t := decodeTile{QueryQuads: ceilDiv(p.D, 4*roomGrain) * roomGrain, Aligned: inQuads(&p.K) && inQuads(&p.V)}
 	t.Rows = p.Tuning.PickPower("rows", powerFrom(rows), 1, powerFrom(rows))
 	t.Items = p.Tuning.PickPower("items", 128, 32, 128)
-	if t.Lanes, t.Loads = 4, 8; p.Q.DType.Size() == 2 {
-		t.Loads = 16
-	} else if t.Rows < decodedRows {
+	if t.Lanes = 4; p.Q.DType.Size() > 2 && t.Rows < decodedRows {
 		t.Lanes = 8
 	}
-	t.Lanes, t.Loads = p.Tuning.PickPower("lanes", t.Lanes, 4, 8), p.Tuning.PickPower("loads", t.Loads, 4, 16)
+	t.Lanes, t.Loads = p.Tuning.PickPower("lanes", t.Lanes, 4, 8), p.Tuning.PickPower("loads", 8, 4, 16)
 	return t
 }
 

@@ -21,8 +21,8 @@ type attentionTile struct {
 	Aligned bool
 }
 
-// tileWaves is below one, since this kernel's registers leave room for fewer work groups than most.
-const tileWaves = 0.75
+// shortRows is the most rows for which a tile has four bands.
+const shortRows = 16
 
 // bestAttentionTile is the tiling for a device without limits.
 func bestAttentionTile(p *problem.Attention, rows int) attentionTile {
@@ -32,7 +32,7 @@ func bestAttentionTile(p *problem.Attention, rows int) attentionTile {
 	}
 	t := attentionTile{grid{16, 8, 2, lanes / 16}, 4, 32, 512 / lanes, 64, inQuads(&p.Q) && inQuads(&p.K) && inQuads(&p.V)}
 	switch {
-	case rows <= 16:
+	case rows <= shortRows:
 		t.grid, t.LaneKeys, t.QueryDepth = grid{lanes, 4, 1, 1}, 64/lanes, 128
 	case lanes == 8:
 		t.grid, t.LaneKeys, t.QueryDepth = grid{8, 16, 1, 1}, 8, t.Depth

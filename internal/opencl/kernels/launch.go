@@ -118,8 +118,10 @@ func launch[Params any](o *op, k *kernel, groups, items int, params *Params, mem
 	}
 }
 
-// launchEach runs at least count items of a kernel that works in groups of any size.
+// looseItems is the work group of a kernel that works in groups of any size.
+func (k *kernel) looseItems() int { return min(k.items, usefulItems) }
+
+// launchEach runs at least count items of such a kernel.
 func launchEach[Params any](o *op, k *kernel, count int, params *Params, mems []driver.Mem) {
-	items := min(k.items, usefulItems)
-	launch(o, k, ceilDiv(count, items), items, params, mems)
+	launch(o, k, ceilDiv(count, k.looseItems()), k.looseItems(), params, mems)
 }

@@ -59,7 +59,7 @@ type productPlan struct {
 
 const (
 	// A split of a product sums at least shortestSplit terms, which repays writing it out.
-	shortestSplit = 128
+	shortestSplit = 256
 	// Rounding errors would pass float32's tolerance in sums much longer than longestSplit.
 	longestSplit = 16384
 )
@@ -67,14 +67,18 @@ const (
 func (l *Library) planProduct(plan *productPlan, p *problem.MatMul) error {
 	plan.a, plan.b, plan.out, plan.bias = p.A, p.B, p.Out, p.Bias
 	plan.bias.Repeat(0, p.M)
-	if p.N <= fewRows && p.N < p.M && !p.IsTinyBatch() {
+	if p.K <= shortestSplit && p.IsTinyBatch() {
+		return l.planTiny(plan, p)
+	}
+	if p.N <= fewRows && p.N < p.M {
+		// The transposed product has few rows.
 		plan.a, plan.b = p.B, p.A
 		plan.a.Swap(2, 3)
 		plan.b.Swap(2, 3)
 		plan.out.Swap(2, 3)
 		plan.bias.Swap(0, 1)
 	}
-	if plan.out.Shape[2] <= fewRows || p.IsTinyBatch() {
+	if plan.out.Shape[2] <= fewRows {
 		return l.planDirect(plan, p)
 	}
 	return l.planTiles(plan, p)
@@ -90,9 +94,6 @@ func bestProductTile(p *problem.MatMul, units int) productTile {
 		t.grid = grid{8, 16, 1, 2}
 	}
 	t.shrinkTo(p.M, p.N)
-	if half := t.rows() / 2; t.items() >= 128 && 4*ceilDiv(p.M, half) <= 3*2*ceilDiv(p.M, t.rows()) {
-		t.Bands /= 2 // a quarter of the rows were past the matrix
-	}
 	t.Lanes, t.Bands = p.Tuning.PickPower("lanes", t.Lanes, 4, 2*t.Lanes), p.Tuning.PickPower("bands", t.Bands, max(t.Bands/4, 4), 2*t.Bands)
 	t.RowQuads, t.ColumnQuads = p.Tuning.PickPower("row_quads", t.RowQuads, 1, 2), p.Tuning.PickPower("column_quads", t.ColumnQuads, 1, 4)
 	// An item's share of a chunk is unrolled, and a long one takes minutes to compile.

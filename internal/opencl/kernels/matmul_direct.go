@@ -37,11 +37,11 @@ func (plan *productPlan) bestDirectSums(p *problem.MatMul) directSums {
 	d := directSums{AType: plan.a.DType, BType: plan.b.DType, BDeep: !denseLast(&plan.b)}
 	d.AAligned, d.BAligned = inQuads(&plan.a), inQuads(&plan.b)
 	rows := min(powerFrom(plan.out.Shape[2]), mostRows)
-	if d.Rows, d.Steps = rows, max(4/rows, 1); p.IsTinyBatch() {
-		d.Rows, d.Steps = 1, 1 // so neighbours read the same matrices
+	if d.Steps = max(2/rows, 1); d.BDeep {
+		d.Steps = max(4/rows, 1)
 	}
-	d.Rows, d.Steps = p.Tuning.PickPower("rows", d.Rows, 1, rows), p.Tuning.PickPower("steps", d.Steps, 1, 4)
-	d.Items = p.Tuning.PickPower("items", 128, 32, 256)
+	d.Rows, d.Steps = p.Tuning.PickPower("rows", rows, 1, rows), p.Tuning.PickPower("steps", d.Steps, 1, 4)
+	d.Items = p.Tuning.PickPower("items", 128, 32, 128)
 	return d
 }
 
@@ -54,17 +54,24 @@ func (l *Library) planDirect(plan *productPlan, p *problem.MatMul) (err error) {
 	}
 	quads := ceilDiv(plan.out.Shape[3], 4)
 	pieces := p.Batch() * ceilDiv(plan.out.Shape[2], d.Rows) * quads
-	splitsWith := func(sharers int) int { return l.splitsFor(ceilDiv(pieces*sharers, d.Items), d.Items, 1) }
+	waves := 1.0
+	if d.Rows == 1 {
+		waves = 2 // since it needs few registers
+	}
+	splitsWith := func(sharers int, waves float64) int {
+		return l.splitsFor(ceilDiv(pieces*sharers, d.Items), d.Items, waves)
+	}
 	sharers, most := d.Items/min(powerFrom(quads), runItems, d.Items), d.Items/2
 	if d.BDeep {
 		sharers, most = max(sharers, runItems), d.Items
 	}
-	for sharers < most && splitsWith(sharers) > 1 { // splits would cost a second kernel
+	for sharers < most && splitsWith(sharers, waves) > 1 { // splits would cost a second kernel
 		sharers *= 2
 	}
-	sharers = p.Tuning.PickPower("sharers", min(sharers, powerFrom(p.K/fewestTerms), d.Items), 1, d.Items)
+	sharers = min(sharers, powerFrom(p.K/fewestTerms), d.Items)
+	sharers = d.Items / p.Tuning.PickPower("pieces", d.Items/sharers, 1, d.Items)
 
-	plan.split(p, min(splitsWith(sharers), p.K/max(4*fewestTerms*sharers, shortestSplit)), longestSplit*sharers, 4*sharers)
+	plan.split(p, min(splitsWith(sharers, 1), p.K/max(fewestTerms*sharers, shortestSplit)), longestSplit*sharers, 4*sharers)
 	plan.detail, plan.sharers = directDetail{d.Rows, sharers}, sharers
 	plan.items, plan.groups = d.Items, ceilDiv(pieces*plan.splits*sharers, d.Items)
 	return nil

@@ -18,7 +18,8 @@ func (g *grid) halve() bool {
 	return halve(&g.Lanes, 1)
 }
 
-// shrinkTo halves a side while the half still covers the matrix, and leaves 64 items to fetch the operands.
+// shrinkTo halves a side while the half still covers the matrix, and again if that spares a quarter of the work.
+// It leaves 64 items to fetch the operands.
 func (g *grid) shrinkTo(rows, columns int) {
 	const fewestItems = 64
 	for possible := true; possible && g.rows() >= 2*rows; {
@@ -26,6 +27,13 @@ func (g *grid) shrinkTo(rows, columns int) {
 	}
 	for possible := true; possible && g.columns() >= 2*columns; {
 		possible = halve(&g.ColumnQuads, 1) || g.items() > fewestItems && halve(&g.Lanes, 4)
+	}
+	wasteful := func(length, side int) bool { return 2*ceilDiv(length, side/2) <= 3*ceilDiv(length, side) }
+	if g.items() > fewestItems && wasteful(rows, g.rows()) {
+		g.Bands /= 2
+	}
+	if g.ColumnQuads > 1 && wasteful(columns, g.columns()) {
+		g.ColumnQuads /= 2
 	}
 }
 
