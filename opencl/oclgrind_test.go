@@ -27,6 +27,7 @@ func TestEachKernel(t *testing.T) {
 		workload.Spec{DType: bf16, Shape: workload.Shape{B: 1, H: 2, Hkv: 1, Sq: 1, Sk: 528, D: 16}, PageSize: 16, KVLengths: []int{521}, Sinks: f32},
 		workload.Spec{DType: f64, Shape: workload.Shape{B: 2, H: 1, Hkv: 1, Sq: 9, Sk: 9, D: 5}, QLengths: []int{9, 4}, KVLengths: []int{9, 4}, PackedQ: true, PackedKV: true},
 		workload.Spec{DType: f16, Shape: workload.Shape{B: 1, H: 3, Hkv: 1, Sq: 2, Sk: 140, D: 10}, Mask: f32},
+		workload.MatMulSpec{DType: f16, M: 3, N: 5, K: 7, ABatch: []int{17}, BBatch: []int{17}},
 		workload.MatMulSpec{DType: bf16, M: 11, N: 20, K: 40},
 		workload.MatMulSpec{DType: f32, M: 37, N: 21, K: 19, Bias: f32, Beta: 1},
 		workload.MatMulSpec{DType: f16, M: 2, N: 9, K: 600, B: workload.Transposed},

@@ -100,6 +100,14 @@ func TestRefusals(t *testing.T) {
 	wantError(t, err, flashcore.ErrOutOfMemory, "holds at most")
 }
 
+func TestFewRowsFitTheSmallestDevice(t *testing.T) {
+	found := firstDevice(t)
+	found.GroupItems, found.LocalMemory = 1, 1024
+	device := openAs(t, found)
+	must(t, check(device, workload.Spec{DType: flashcore.Float32, Shape: workload.Shape{B: 1, H: 1, Hkv: 1, Sq: 1, Sk: 40, D: 64}}))
+	must(t, check(device, workload.MatMulSpec{DType: flashcore.Float32, M: 3, N: 9, K: 40}))
+}
+
 func TestWrappedQueue(t *testing.T) {
 	o := newOwner(t)
 	mem, a := o.buffer(t, 2, 2)

@@ -1,9 +1,11 @@
 package kernels
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/flashcore-go/flashcore/internal/backend"
+	"github.com/flashcore-go/flashcore/internal/fault"
 	"github.com/flashcore-go/flashcore/internal/opencl/driver"
 	"github.com/flashcore-go/flashcore/internal/problem"
 	"github.com/flashcore-go/flashcore/internal/tensor"
@@ -87,10 +89,12 @@ func (l *Library) planAttention(p *problem.Attention) (plan attentionPlan, err e
 	if p.CumulativeQ.Present() {
 		rows = ceilDiv(rows, max(p.B, 1))
 	}
-	decodes := rows <= decodedRows && p.D <= widestDecoded
+	decodes := rows <= decodedRows
 	if decodes {
 		plan.kernel, plan.tile, err = fit(l, decodeSource, p.Q.DType, bestDecodeTile(p, rows))
-	} else {
+		decodes = !errors.Is(err, fault.ErrUnsupported) // the other kernel fits smaller devices
+	}
+	if !decodes {
 		plan.kernel, plan.tile, err = fit(l, attentionSource, p.Q.DType, bestAttentionTile(p, rows).tuned(p.Tuning))
 	}
 	if err != nil {

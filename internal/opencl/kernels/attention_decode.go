@@ -6,8 +6,8 @@ import (
 	"github.com/flashcore-go/flashcore/internal/problem"
 )
 
-// With more than decodedRows, tiles in local memory are faster. Local memory holds queries of up to widestDecoded.
-const decodedRows, widestDecoded = 8, 1024
+// With more than decodedRows, tiles in local memory are faster.
+const decodedRows = 8
 
 // decodeTile is the tiling of cl/decode.cl.
 type decodeTile struct {
