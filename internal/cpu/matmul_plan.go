@@ -201,6 +201,9 @@ func (p *productPlan) divide() {
 	fewestRows, fewestColumns := ceilDiv(p.rows, tallest), ceilDiv(columnGrains, max(widest/p.columnGrain, 1))
 	threads := pool.Threads()
 	wanted := threads * p.Tuning.PickPower("tasks_per_thread", int(min(p.cost/longTask+1, 4)), 1, 16)
+	if p.method == dotted { // its rows cannot be shared out, and narrow tasks read as well as wide ones
+		fewestColumns = max(fewestColumns, min(wanted/p.Batch(), columnGrains))
+	}
 	best := math.Inf(1)
 	for columnBlocks := fewestColumns; columnBlocks <= min(max(fewestColumns+threads, wanted), columnGrains); columnBlocks++ {
 		rowBlocks := min(max(wanted/(p.Batch()*columnBlocks), fewestRows), rowGrains)

@@ -69,11 +69,12 @@ func Search(ctx context.Context, s Subject, start tuning.Settings) (Outcome, err
 			if err != nil {
 				return Outcome{}, err
 			}
+			from := inForce(leader, knobs)
 			if i >= len(knobs) {
-				improved = improved || pass > 0 && follow(doubleTurns(leader, knobs))
+				improved = improved || pass > 0 && follow(doubleTurns(from, knobs))
 				break
 			}
-			if follow(turns(leader, knobs[i])) {
+			if follow(turns(from, knobs[i])) {
 				improved = len(knobs) > 1
 			}
 		}

@@ -73,6 +73,13 @@ func TestSearchFollowsAValleyThatNeedsTwoKnobs(t *testing.T) {
 	}
 }
 
+func TestSearchDropsAValueThatIsNotOffered(t *testing.T) {
+	outcome, err := Search(t.Context(), newModel(0.2, 0, 0), tuning.Settings{"a": 1, "b": 2, "gone": 64})
+	if want := (tuning.Settings{"a": 4, "b": 2}); err != nil || !maps.Equal(outcome.Settings, want) {
+		t.Errorf("got %+v, %v; want %v", outcome, err, want)
+	}
+}
+
 func TestNoiseSeldomWins(t *testing.T) {
 	kept := 0
 	for seed := range uint64(200) {

@@ -7,6 +7,17 @@ import (
 	"github.com/flashcore-go/flashcore/internal/tuning"
 )
 
+// inForce leaves out the values that their knobs no longer offer, which a turn of another knob could bring back.
+func inForce(settings tuning.Settings, knobs []tuning.Knob) tuning.Settings {
+	kept := tuning.Settings{}
+	for _, knob := range knobs {
+		if value, set := settings[knob.Name]; set && slices.Contains(knob.Values, value) {
+			kept[knob.Name] = value
+		}
+	}
+	return kept
+}
+
 // turns lists the settings that differ in one knob.
 func turns(from tuning.Settings, knob tuning.Knob) []tuning.Settings {
 	present := valueOf(knob, from)
@@ -35,7 +46,7 @@ func notches(from tuning.Settings, knob tuning.Knob) []tuning.Settings {
 }
 
 func valueOf(knob tuning.Knob, settings tuning.Settings) int {
-	if value, set := settings[knob.Name]; set && slices.Contains(knob.Values, value) {
+	if value, set := settings[knob.Name]; set {
 		return value
 	}
 	return knob.Usual
