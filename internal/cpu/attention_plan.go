@@ -23,6 +23,8 @@ const (
 	taskBytes = 256 << 10
 	// tasksPerThread is enough for the threads to end at about the same time.
 	tasksPerThread = 6
+	// Where there are fewer panels than that, and each takes longer than longPanel, they are made narrower.
+	longPanel = 20 * time.Microsecond
 
 	// A problem with fewer panels than enoughPanels splits its keys. To repay joining them,
 	// a split has at least splitKeys, and splitKeysPerRow for each of a panel's rows.
@@ -32,13 +34,15 @@ const (
 )
 
 // plan is how a problem is cut into tasks. Panels, tiles and splits decide the result's bits, and follow from
-// the shapes alone. The thread count only decides how many panels share a task.
+// the shapes alone. The thread count only decides how many panels share a task, and whether they are narrow.
 type plan struct {
 	*problem.Attention
 	group int
 
 	wide      *micro.Set
 	panelRows int
+	// narrow panels have two thirds of the rows. That changes no bits if every row meets every tile.
+	narrow bool
 	// pairs, if not nil, does the products of many rows in bfloat16.
 	pairs     *micro.Pairs
 	blockKeys int
@@ -98,9 +102,20 @@ func (p *plan) choose(problem *problem.Attention, family *micro.Family, memory *
 // moderate reports whether a factor is positive, and far from the ends of float32's range.
 func moderate(factor float64) bool { return factor > 1e-18 && factor < 1e18 }
 
-func (p *plan) panels(queries int) int { return ceilDiv(queries*p.group, p.panelRows) }
+func (p *plan) panels(queries int) int {
+	if p.narrow {
+		return ceilDiv(3*queries*p.group, 2*p.panelRows)
+	}
+	return ceilDiv(queries*p.group, p.panelRows)
+}
+
+// mayNarrow reports whether every row meets every tile, in a panel of several vectors.
+func (p *plan) mayNarrow() bool {
+	return p.Left == problem.Open && p.Right == problem.Open && !p.Mask.Present() && p.pairs == nil && p.wide.Vectors > 1 && p.Sq*p.group >= p.panelRows
+}
 
 func (p *plan) divide(memory *pool.Scratch) {
+	p.narrow = false
 	panels, keys, scores := p.survey()
 	size := float64(p.Hkv * (p.D + p.Dv))
 	const softmax = 24 // the cost of a score beyond its products, in multiply-adds
@@ -124,6 +139,9 @@ func (p *plan) divide(memory *pool.Scratch) {
 		fitting := taskBytes / (p.panelRows * (p.D + p.Dv) * p.Q.DType.Accumulator().Size())
 		p.taskPanels = max(min(panels/shares, fitting, maxPanels), 1)
 		p.taskPanels = p.Tuning.PickPower("task_panels", p.taskPanels, 1, maxPanels)
+		if panels < shares && p.taskPanels == 1 && p.mayNarrow() {
+			p.narrow = p.Tuning.PickFlag("narrow_panels", p.wide.Vectors > 2 && p.cost > time.Duration(panels)*longPanel)
+		}
 		if p.Right < p.Sk && p.Left >= p.Sk {
 			p.sharers = ceilDiv(pool.Threads(), max(p.B*p.Hkv, 1))
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/flashcore-go/flashcore"
 	"github.com/flashcore-go/flashcore/internal/reference"
 	"github.com/flashcore-go/flashcore/internal/tensor"
+	"github.com/flashcore-go/flashcore/internal/tuning"
 	"github.com/flashcore-go/flashcore/internal/workload"
 )
 
@@ -48,6 +49,26 @@ func threadedCases(dtype flashcore.DType) []workload.Spec {
 			PackedQ: true, PackedKV: true, QLengths: lengths, KVLengths: lengths, Layouts: workload.Layouts{K: workload.Spaced, Out: workload.Spaced},
 		},
 	}
+}
+
+func TestNarrowPanelsKeepTheBits(t *testing.T) {
+	useProcs(t, 16)
+	eachKernel(t, func(t *testing.T, kernel string) {
+		shape := workload.Shape{B: 2, H: 4, Hkv: 2, Sq: 77, Sk: 301, D: 24}
+		data := workload.Spec{DType: flashcore.Float32, Shape: shape, LSE: true, Slopes: flashcore.Float32, QLengths: []int{77, 30}, KVLengths: []int{301, 150}}.Build()
+		var results [2]workload.Result
+		for narrow := range results {
+			call := data.Place(flashcore.CPU, kernel)
+			call.Within(&tuning.Forcing{Context: t.Context(), Choice: &tuning.Choice{Settings: tuning.Settings{"narrow_panels": narrow}}})
+			var err error
+			results[narrow], err = call.Run()
+			must(t, err)
+		}
+		_, err := data.Judge(results[1])
+		if must(t, err); !results[1].SameBits(results[0]) {
+			t.Error("narrow panels give other bits")
+		}
+	})
 }
 
 func TestSameBitsAtAnyThreadCount(t *testing.T) {

@@ -98,7 +98,11 @@ func (w *worker[T]) grain() int {
 
 // place gives a panel its even share of a sequence's vectors of rows.
 func (w *worker[T]) place(p *panel[T], rows, index, count int) {
-	first, end := portion(ceilDiv(rows, w.set.Lanes), count, index)
+	vectors := ceilDiv(rows, w.set.Lanes)
+	first, end := portion(vectors, count, index)
+	if w.narrow { // the wider ones are spread out, so that each thread's run has as many
+		first, end = index*vectors/count, (index+1)*vectors/count
+	}
 	p.row, p.lanes = first*w.set.Lanes, (end-first)*w.set.Lanes
 	p.rows, p.period = min(p.lanes, rows-p.row), p.lanes
 }

@@ -42,6 +42,8 @@ const (
 	// Where a task takes longer than longTask over the number of threads, more tasks than threads repay their extra
 	// packing: the more threads there are, the likelier that one is late.
 	longTask = 800 * time.Microsecond
+	// Among manyThreads, one is usually slowed by whatever shares its core.
+	manyThreads = 8
 )
 
 // blockBytes is the size of a packed block of B.
@@ -200,7 +202,11 @@ func (p *productPlan) divide() {
 	rowGrains, columnGrains := ceilDiv(p.rows, p.rowGrain), ceilDiv(p.columns, p.columnGrain)
 	fewestRows, fewestColumns := ceilDiv(p.rows, tallest), ceilDiv(columnGrains, max(widest/p.columnGrain, 1))
 	threads := pool.Threads()
-	wanted := threads * p.Tuning.PickPower("tasks_per_thread", int(min(p.cost/longTask+1, 4)), 1, 16)
+	share := int(min(p.cost/longTask+1, 4))
+	if share > 1 && threads >= manyThreads {
+		share *= 2
+	}
+	wanted := threads * p.Tuning.PickPower("tasks_per_thread", share, 1, 16)
 	if p.method == dotted { // its rows cannot be shared out, and narrow tasks read as well as wide ones
 		fewestColumns = max(fewestColumns, min(wanted/p.Batch(), columnGrains))
 	}
