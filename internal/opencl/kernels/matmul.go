@@ -49,7 +49,7 @@ func (t productTile) String() string {
 	return fmt.Sprintf("%d×%d×%d tiles, %d items", t.rows(), t.columns(), t.Depth, t.items())
 }
 
-// productPlan is a product in the form that the kernel takes: each operand has its denser axis last.
+// productPlan is a product in the form that its kernel takes, for which the operands may be turned.
 type productPlan struct {
 	*kernel
 	a, b, out, bias                            tensor.View
@@ -96,7 +96,7 @@ func bestProductTile(p *problem.MatMul, units int) productTile {
 	t.shrinkTo(p.M, p.N)
 	t.Lanes, t.Bands = p.Tuning.PickPower("lanes", t.Lanes, 4, 2*t.Lanes), p.Tuning.PickPower("bands", t.Bands, max(t.Bands/4, 4), 2*t.Bands)
 	t.RowQuads, t.ColumnQuads = p.Tuning.PickPower("row_quads", t.RowQuads, 1, 2), p.Tuning.PickPower("column_quads", t.ColumnQuads, 1, 4)
-	// An item's share of a chunk is unrolled, and a long one takes minutes to compile.
+	// An item's share of a chunk is unrolled, and a long one is slow to compile.
 	const mostQuads = 16
 	t.Depth = p.Tuning.PickPower("depth", t.Depth, 8, min(64, mostQuads*t.Bands/t.ColumnQuads, mostQuads*t.Lanes/t.RowQuads))
 	return t

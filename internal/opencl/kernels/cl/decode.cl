@@ -5,12 +5,10 @@
 #define LANE (OWN % LANES)
 #define KEY(n) ((n) * (ITEMS / LANES) + OWN / LANES)
 #define PART(r, lane, key) ((local real *)parts)[((r) * LANES + (lane)) * (ITEMS + 8) + (key)]
-// An item has this many loads under way at once.
+// An item has about LOADS under way at once, which are so many steps along each of its keys.
 #define STEPS ((LOADS + LANES - 1) / LANES)
 // The maximum of a row's scores is first taken in this many runs.
 #define RUNS 8
-
-#define each_row(r) UNROLLED for (int r = 0; r < ROWS; r++)
 
 // dot_parts leaves each lane's part of the dot products in local memory.
 INLINE void dot_parts(const Attention *p, local real4 *parts, local const real4 *queries, Input k, local const long *key_starts) {

@@ -2,8 +2,6 @@
 // of a split of out, and p.sharers of a work group's ITEMS share its sums. The host has turned b so that its last axis
 // is the denser one, and B_DEEP says that this is the depth.
 
-#define each_row(r) UNROLLED for (int r = 0; r < ROWS; r++)
-
 typedef struct {
     long matrix, outer, inner;
     int split, row, column;

@@ -41,6 +41,9 @@ typedef global uchar *Output;
 #define OWN ((int)get_local_id(0))
 #define synchronise() barrier(CLK_LOCAL_MEM_FENCE)
 
+// A kernel for few rows is built for a number of those too.
+#define each_row(r) UNROLLED for (int r = 0; r < ROWS; r++)
+
 INLINE long at(const Tensor t, long a, long b, long c, long d) { return t.offset + a * t.s0 + b * t.s1 + c * t.s2 + d * t.s3; }
 
 // take removes the lowest digit, in some base, from an index.
