@@ -24,7 +24,7 @@ typedef real Scores[LANE_KEYS][ITEM_ROWS];
             const uint e = min((uint)OWN + n * ITEMS, (uint)(ROWS * QUADS - 1)); \
             const int column = first + e % QUADS * 4; \
             const long start = starts[e / QUADS]; \
-            held[n] = request(from, TYPE, ALIGNED, start + column * (ALIGNED ? 1 : t.s3), t.s3, start < 0 ? 0 : size - column); \
+            held[n] = request(from, TYPE, ALIGNED, start + column * spacing(ALIGNED, t.s3), t.s3, start < 0 ? 0 : size - column); \
         } \
         UNROLLED for (int n = 0; n < SHARE(ROWS * QUADS); n++) { \
             const uint e = OWN + n * ITEMS; \

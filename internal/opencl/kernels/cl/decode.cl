@@ -22,7 +22,7 @@ INLINE void dot_parts(const Attention *p, local real4 *parts, local const real4 
         Held held[STEPS][LANES];
         UNROLLED for (int step = 0; step < STEPS; step++) UNROLLED for (int n = 0; n < LANES; n++) {
             const int d = first + 4 * LANES * step;
-            held[step][n] = request(k, TYPE, ALIGNED, starts[n] + d * (ALIGNED ? 1 : p->k.s3), p->k.s3, starts[n] < 0 ? 0 : p->head_size - d);
+            held[step][n] = request(k, TYPE, ALIGNED, starts[n] + d * spacing(ALIGNED, p->k.s3), p->k.s3, starts[n] < 0 ? 0 : p->head_size - d);
         }
         UNROLLED for (int step = 0; step < STEPS; step++) each_row(r) {
             const real4 query = queries[r * QUERY_QUADS + first / 4 + LANES * step];

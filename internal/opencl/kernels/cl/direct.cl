@@ -18,7 +18,7 @@ INLINE Piece piece_of(const Product *p, long index) {
 // sum_terms takes four terms at a time, and leaves those between to the other sharers.
 INLINE void sum_terms(const Product *p, real4 sums[ROWS], Input a, Input b, const Piece c, int sharer) {
     const int first = c.split * p->split_depth, depth = min(p->depth - first, p->split_depth), apart = 4 * p->sharers;
-    const long a_step = A_ALIGNED ? 1 : p->a.s3, b_step = !B_DEEP ? p->b.s2 : B_ALIGNED ? 1 : p->b.s3;
+    const long a_step = spacing(A_ALIGNED, p->a.s3), b_step = B_DEEP ? spacing(B_ALIGNED, p->b.s3) : p->b.s2;
     const long a_start = at(p->a, c.outer, c.inner, c.row, first);
     const long b_start = B_DEEP ? at(p->b, c.outer, c.inner, c.column, first) : at(p->b, c.outer, c.inner, first, c.column);
     const int rows = p->rows - c.row, columns = p->columns - c.column;

@@ -93,6 +93,9 @@ INLINE real load_bits(global const uchar *memory, int type, long index) {
     return load(memory, type, index);
 }
 
+// spacing is a last stride, which the compiler then knows where quads are aligned.
+INLINE long spacing(bool aligned, long stride) { return aligned ? 1 : stride; }
+
 // request reads the first count of four elements, and has zeros for the rest. If aligned they are a quad: four neighbours,
 // real or of half precision, whose first index is a multiple of four, and which are all present or all absent.
 INLINE Held request(global const uchar *memory, int type, bool aligned, long index, long stride, int count) {
