@@ -13,8 +13,7 @@ import (
 
 const (
 	// blockKeys is the most keys in a tile, whose scores should stay in the first cache.
-	blockKeys       = 128
-	pairedBlockKeys = 128
+	blockKeys = 128
 	// keyGrain divides the length of a split, and is a multiple of every grain that a kernel has.
 	keyGrain = 32
 
@@ -73,12 +72,8 @@ func (p *plan) choose(problem *problem.Attention, family *micro.Family, memory *
 	p.wide = family.Fastest(p.Q.DType)
 	p.panelRows = p.wide.Lanes * p.wide.Vectors
 
-	p.pairs, p.blockKeys = nil, blockKeys
-	if p.Q.DType == tensor.BFloat16 && family.Pairs != nil && !p.Dropout.Active() {
-		p.pairs, p.blockKeys = family.Pairs, pairedBlockKeys
-	}
-
-	p.blockKeys = p.Tuning.Pick("block_keys", p.blockKeys, 64, 96, 128, 192, 256, 512)
+	p.pairs = p.pairsOf(family)
+	p.blockKeys = p.Tuning.Pick("block_keys", blockKeys, 64, 96, 128, 192, 256, 512)
 
 	p.few, p.fewRows = p.wide, 0
 	for p.few != nil && (p.D|p.Dv)&(p.few.Lanes-1) != 0 {
@@ -97,6 +92,19 @@ func (p *plan) choose(problem *problem.Attention, family *micro.Family, memory *
 		p.unit = 1
 	}
 	p.divide(memory)
+}
+
+func (p *plan) pairsOf(family *micro.Family) *micro.Pairs {
+	switch rows := p.Sq * p.group; {
+	case p.Dropout.Active():
+	case p.Q.DType == tensor.BFloat16:
+		return family.Pairs
+	case p.Q.DType == tensor.Float16 && family.Parts != nil && rows > micro.MaxFew:
+		if p.Tuning.PickFlag("float16_tiles", true) {
+			return family.Parts
+		}
+	}
+	return nil
 }
 
 // moderate reports whether a factor is positive, and far from the ends of float32's range.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"runtime"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -75,7 +76,7 @@ func TestSameBitsAtAnyThreadCount(t *testing.T) {
 	useProcs(t, 16)
 	defer flashcore.SetThreads(flashcore.SetThreads(0))
 	eachKernel(t, func(t *testing.T, kernel string) {
-		for _, s := range append(threadedCases(flashcore.Float32), threadedCases(flashcore.BFloat16)...) {
+		for _, s := range slices.Concat(threadedCases(flashcore.Float32), threadedCases(flashcore.BFloat16), threadedCases(flashcore.Float16)) {
 			data := s.Build()
 			var first workload.Result
 			for _, threads := range []int{1, 3, 16} {

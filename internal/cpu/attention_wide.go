@@ -17,6 +17,8 @@ type keyBlock[T micro.Real] struct {
 	k, v       matrix
 	// Memory for rows that cannot be read in place.
 	keys, values, packed []T
+	// Memory for the parts of float16.
+	keyParts, valueParts []T
 }
 
 func (w *worker[T]) attendWide(rows int) {

@@ -11,6 +11,16 @@ func amxPairsValues2(a Product)
 func amxPairsScores3(a Product)
 func amxPairsValues3(a Product)
 func amxPairsBurn(a Rounds)
+func amxPartsScores0(a Product)
+func amxPartsValues0(a Product)
+func amxPartsScores1(a Product)
+func amxPartsValues1(a Product)
+func amxPartsScores2(a Product)
+func amxPartsValues2(a Product)
+func amxPartsScores3(a Product)
+func amxPartsValues3(a Product)
+func amxPartsWeigh(a Softmax)
+func amxPartsSplit(a Convert)
 
 func amxPairs() *Pairs {
 	s := &Pairs{Grain: 16, PairedMatMul: avx512matmulTiles()}
@@ -23,5 +33,20 @@ func amxPairs() *Pairs {
 	s.Scores[3] = amxPairsScores3
 	s.Values[3] = amxPairsValues3
 	s.Burn = amxPairsBurn
+	return s
+}
+
+func amxParts() *Pairs {
+	s := &Pairs{Grain: 16}
+	s.Scores[0] = amxPartsScores0
+	s.Values[0] = amxPartsValues0
+	s.Scores[1] = amxPartsScores1
+	s.Values[1] = amxPartsValues1
+	s.Scores[2] = amxPartsScores2
+	s.Values[2] = amxPartsValues2
+	s.Scores[3] = amxPartsScores3
+	s.Values[3] = amxPartsValues3
+	s.Weigh = amxPartsWeigh
+	s.Split = amxPartsSplit
 	return s
 }

@@ -72,12 +72,12 @@ fetched7:
 	JLT end11
 while12:
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
-	ADDQ $64, R10
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1c; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R12)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xac; BYTE $0x13; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm5, (R11)(DX*1)
-	ADDQ $64, R11
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	ADDQ $64, R10
+	ADDQ $64, R11
 	LEAQ (R12)(BX*8), R12
 	LEAQ (R12)(BX*8), R12
 	ADDQ $-16, R13
@@ -134,9 +134,9 @@ fetched15:
 	JLT end19
 while20:
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
-	ADDQ $64, R10
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1b; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R11)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	ADDQ $64, R10
 	LEAQ (R11)(BX*8), R11
 	LEAQ (R11)(BX*8), R11
 	ADDQ $-16, R12
@@ -251,12 +251,12 @@ fetched8:
 	JLT end12
 while13:
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
-	ADDQ $64, R10
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1c; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R12)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xac; BYTE $0x13; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm5, (R11)(DX*1)
-	ADDQ $64, R11
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	ADDQ $64, R10
+	ADDQ $64, R11
 	LEAQ (R12)(BX*8), R12
 	LEAQ (R12)(BX*8), R12
 	ADDQ $-16, R13
@@ -313,9 +313,9 @@ fetched16:
 	JLT end20
 while21:
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
-	ADDQ $64, R10
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1b; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R11)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	ADDQ $64, R10
 	LEAQ (R11)(BX*8), R11
 	LEAQ (R11)(BX*8), R11
 	ADDQ $-16, R12
@@ -408,15 +408,15 @@ fetched7:
 	JLT end11
 while12:
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
-	ADDQ $64, R10
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1c; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R12)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1c; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R12)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xac; BYTE $0x13; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm5, (R11)(DX*1)
-	ADDQ $64, R11
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xdd // tdpbf16ps tmm3, tmm5, tmm7
+	ADDQ $64, R10
+	ADDQ $64, R11
 	LEAQ (R12)(BX*8), R12
 	LEAQ (R12)(BX*8), R12
 	ADDQ $-16, R13
@@ -476,11 +476,11 @@ fetched15:
 	JLT end19
 while20:
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
-	ADDQ $64, R10
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1b; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R11)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1b; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R11)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	ADDQ $64, R10
 	LEAQ (R11)(BX*8), R11
 	LEAQ (R11)(BX*8), R11
 	ADDQ $-16, R12
@@ -608,15 +608,15 @@ fetched8:
 	JLT end12
 while13:
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
-	ADDQ $64, R10
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1c; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R12)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1c; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R12)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xac; BYTE $0x13; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm5, (R11)(DX*1)
-	ADDQ $64, R11
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xdd // tdpbf16ps tmm3, tmm5, tmm7
+	ADDQ $64, R10
+	ADDQ $64, R11
 	LEAQ (R12)(BX*8), R12
 	LEAQ (R12)(BX*8), R12
 	ADDQ $-16, R13
@@ -676,11 +676,11 @@ fetched16:
 	JLT end20
 while21:
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
-	ADDQ $64, R10
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1b; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R11)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1b; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R11)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	ADDQ $64, R10
 	LEAQ (R11)(BX*8), R11
 	LEAQ (R11)(BX*8), R11
 	ADDQ $-16, R12
@@ -774,15 +774,15 @@ fetched7:
 	JLT end11
 while12:
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
-	ADDQ $64, R10
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1c; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R12)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1c; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R12)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xac; BYTE $0x13; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm5, (R11)(DX*1)
-	ADDQ $64, R11
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xdd // tdpbf16ps tmm3, tmm5, tmm7
+	ADDQ $64, R10
+	ADDQ $64, R11
 	LEAQ (R12)(BX*8), R12
 	LEAQ (R12)(BX*8), R12
 	ADDQ $-16, R13
@@ -852,12 +852,12 @@ fetched17:
 	JLT end21
 while22:
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
-	ADDQ $64, R10
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1c; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, 128(R12)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xac; BYTE $0x13; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm5, (R11)(DX*1)
-	ADDQ $64, R11
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	ADDQ $64, R10
+	ADDQ $64, R11
 	LEAQ (R12)(BX*8), R12
 	LEAQ (R12)(BX*8), R12
 	ADDQ $-16, R13
@@ -915,11 +915,11 @@ fetched25:
 	JLT end29
 while30:
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
-	ADDQ $64, R10
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1b; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R11)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1b; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R11)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	ADDQ $64, R10
 	LEAQ (R11)(BX*8), R11
 	LEAQ (R11)(BX*8), R11
 	ADDQ $-16, R12
@@ -959,9 +959,9 @@ fetched31:
 	JLT end35
 while36:
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
-	ADDQ $64, R10
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1b; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, 128(R11)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	ADDQ $64, R10
 	LEAQ (R11)(BX*8), R11
 	LEAQ (R11)(BX*8), R11
 	ADDQ $-16, R12
@@ -1098,15 +1098,15 @@ fetched8:
 	JLT end12
 while13:
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
-	ADDQ $64, R10
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1c; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R12)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1c; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R12)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xac; BYTE $0x13; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm5, (R11)(DX*1)
-	ADDQ $64, R11
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xdd // tdpbf16ps tmm3, tmm5, tmm7
+	ADDQ $64, R10
+	ADDQ $64, R11
 	LEAQ (R12)(BX*8), R12
 	LEAQ (R12)(BX*8), R12
 	ADDQ $-16, R13
@@ -1176,12 +1176,12 @@ fetched18:
 	JLT end22
 while23:
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
-	ADDQ $64, R10
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1c; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, 128(R12)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xac; BYTE $0x13; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm5, (R11)(DX*1)
-	ADDQ $64, R11
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	ADDQ $64, R10
+	ADDQ $64, R11
 	LEAQ (R12)(BX*8), R12
 	LEAQ (R12)(BX*8), R12
 	ADDQ $-16, R13
@@ -1239,11 +1239,11 @@ fetched26:
 	JLT end30
 while31:
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
-	ADDQ $64, R10
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1b; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R11)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1b; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R11)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	ADDQ $64, R10
 	LEAQ (R11)(BX*8), R11
 	LEAQ (R11)(BX*8), R11
 	ADDQ $-16, R12
@@ -1283,9 +1283,9 @@ fetched32:
 	JLT end36
 while37:
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
-	ADDQ $64, R10
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1b; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, 128(R11)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	ADDQ $64, R10
 	LEAQ (R11)(BX*8), R11
 	LEAQ (R11)(BX*8), R11
 	ADDQ $-16, R12
@@ -1378,15 +1378,15 @@ fetched7:
 	JLT end11
 while12:
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
-	ADDQ $64, R10
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1c; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R12)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1c; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R12)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xac; BYTE $0x13; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm5, (R11)(DX*1)
-	ADDQ $64, R11
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xdd // tdpbf16ps tmm3, tmm5, tmm7
+	ADDQ $64, R10
+	ADDQ $64, R11
 	LEAQ (R12)(BX*8), R12
 	LEAQ (R12)(BX*8), R12
 	ADDQ $-16, R13
@@ -1458,15 +1458,15 @@ fetched17:
 	JLT end21
 while22:
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
-	ADDQ $64, R10
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1c; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, 128(R12)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1c; BYTE $0xc0; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 192(R12)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xac; BYTE $0x13; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm5, (R11)(DX*1)
-	ADDQ $64, R11
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xdd // tdpbf16ps tmm3, tmm5, tmm7
+	ADDQ $64, R10
+	ADDQ $64, R11
 	LEAQ (R12)(BX*8), R12
 	LEAQ (R12)(BX*8), R12
 	ADDQ $-16, R13
@@ -1526,11 +1526,11 @@ fetched25:
 	JLT end29
 while30:
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
-	ADDQ $64, R10
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1b; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R11)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1b; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R11)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	ADDQ $64, R10
 	LEAQ (R11)(BX*8), R11
 	LEAQ (R11)(BX*8), R11
 	ADDQ $-16, R12
@@ -1571,11 +1571,11 @@ fetched31:
 	JLT end35
 while36:
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
-	ADDQ $64, R10
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1b; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, 128(R11)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1b; BYTE $0xc0; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 192(R11)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	ADDQ $64, R10
 	LEAQ (R11)(BX*8), R11
 	LEAQ (R11)(BX*8), R11
 	ADDQ $-16, R12
@@ -1723,15 +1723,15 @@ fetched8:
 	JLT end12
 while13:
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
-	ADDQ $64, R10
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1c; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R12)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1c; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R12)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xac; BYTE $0x13; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm5, (R11)(DX*1)
-	ADDQ $64, R11
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xdd // tdpbf16ps tmm3, tmm5, tmm7
+	ADDQ $64, R10
+	ADDQ $64, R11
 	LEAQ (R12)(BX*8), R12
 	LEAQ (R12)(BX*8), R12
 	ADDQ $-16, R13
@@ -1803,15 +1803,15 @@ fetched18:
 	JLT end22
 while23:
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
-	ADDQ $64, R10
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1c; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, 128(R12)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1c; BYTE $0xc0; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 192(R12)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xac; BYTE $0x13; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm5, (R11)(DX*1)
-	ADDQ $64, R11
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xdd // tdpbf16ps tmm3, tmm5, tmm7
+	ADDQ $64, R10
+	ADDQ $64, R11
 	LEAQ (R12)(BX*8), R12
 	LEAQ (R12)(BX*8), R12
 	ADDQ $-16, R13
@@ -1871,11 +1871,11 @@ fetched26:
 	JLT end30
 while31:
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
-	ADDQ $64, R10
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1b; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R11)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1b; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R11)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	ADDQ $64, R10
 	LEAQ (R11)(BX*8), R11
 	LEAQ (R11)(BX*8), R11
 	ADDQ $-16, R12
@@ -1916,11 +1916,11 @@ fetched32:
 	JLT end36
 while37:
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
-	ADDQ $64, R10
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1b; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, 128(R11)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
 	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1b; BYTE $0xc0; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 192(R11)(BX*1)
 	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	ADDQ $64, R10
 	LEAQ (R11)(BX*8), R11
 	LEAQ (R11)(BX*8), R11
 	ADDQ $-16, R12
@@ -1965,6 +1965,2479 @@ repeat1:
 	VZEROUPPER
 	RET
 
+TEXT ·amxPartsScores0(SB), NOSPLIT, $0-104
+	MOVQ a_A+0(FP), AX
+	MOVQ a_C+16(FP), CX
+	MOVQ a_AStride+32(FP), DX
+	MOVQ a_BStride+40(FP), BX
+	MOVQ a_CStride+48(FP), SI
+	MOVQ a_Prefetch_Ahead+72(FP), DI
+	MOVQ a_Prefetch_AheadRows+80(FP), R8
+	LEAQ constants<>+0(SB), R9
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x78; BYTE $0x49; BYTE $0x84; BYTE $0x21; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // ldtilecfg (R9)
+	MOVQ a_Rows+56(FP), R9
+	CMPQ R9, $32
+	JLT end1
+while2:
+	MOVQ a_Prefetch_Pace+96(FP), R10
+repeat4:
+	CMPQ R8, $1
+	JLT fetched3
+	MOVQ (DI), R11
+	MOVQ a_Prefetch_AheadBytes+88(FP), R12
+	ADDQ $63, R12
+	CMPQ R12, $64
+	JLT end5
+while6:
+	PREFETCHT1 (R11)
+	ADDQ $64, R11
+	ADDQ $-64, R12
+	CMPQ R12, $64
+	JGE while6
+end5:
+	ADDQ $8, DI
+	ADDQ $-1, R8
+	DECQ R10
+	JNE repeat4
+fetched3:
+	MOVQ a_Prefetch_Pace+96(FP), R10
+repeat8:
+	CMPQ R8, $1
+	JLT fetched7
+	MOVQ (DI), R11
+	MOVQ a_Prefetch_AheadBytes+88(FP), R12
+	ADDQ $63, R12
+	CMPQ R12, $64
+	JLT end9
+while10:
+	PREFETCHT1 (R11)
+	ADDQ $64, R11
+	ADDQ $-64, R12
+	CMPQ R12, $64
+	JGE while10
+end9:
+	ADDQ $8, DI
+	ADDQ $-1, R8
+	DECQ R10
+	JNE repeat8
+fetched7:
+	MOVQ CX, R10
+	LEAQ (CX)(SI*8), R10
+	LEAQ (R10)(SI*8), R10
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x7b; BYTE $0x49; BYTE $0xc0 // tilezero tmm0
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x7b; BYTE $0x49; BYTE $0xd0 // tilezero tmm2
+	MOVQ AX, R10
+	LEAQ (AX)(DX*8), R11
+	LEAQ (R11)(DX*8), R11
+	MOVQ a_B+8(FP), R12
+	MOVQ a_Depth+64(FP), R13
+	CMPQ R13, $16
+	JLT end11
+while12:
+	LEAQ (R12)(BX*8), R14
+	LEAQ (R14)(BX*8), R14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1e; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R14)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xac; BYTE $0x13; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm5, (R11)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1c; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R12)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, 64(R10)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xac; BYTE $0x13; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm5, 64(R11)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1e; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R14)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	ADDQ $128, R10
+	ADDQ $128, R11
+	LEAQ (R12)(BX*8), R12
+	LEAQ (R12)(BX*8), R12
+	LEAQ (R12)(BX*8), R12
+	LEAQ (R12)(BX*8), R12
+	ADDQ $-16, R13
+	CMPQ R13, $16
+	JGE while12
+end11:
+	MOVQ CX, R10
+	LEAQ (CX)(SI*8), R11
+	LEAQ (R11)(SI*8), R11
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x84; BYTE $0x32; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm0, (R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x94; BYTE $0x33; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm2, (R11)(SI*1)
+	LEAQ (AX)(DX*8), AX
+	LEAQ (AX)(DX*8), AX
+	LEAQ (AX)(DX*8), AX
+	LEAQ (AX)(DX*8), AX
+	LEAQ (CX)(SI*8), CX
+	LEAQ (CX)(SI*8), CX
+	LEAQ (CX)(SI*8), CX
+	LEAQ (CX)(SI*8), CX
+	ADDQ $-32, R9
+	CMPQ R9, $32
+	JGE while2
+end1:
+	CMPQ R9, $16
+	JLT end13
+while14:
+	MOVQ a_Prefetch_Pace+96(FP), R10
+repeat16:
+	CMPQ R8, $1
+	JLT fetched15
+	MOVQ (DI), R11
+	MOVQ a_Prefetch_AheadBytes+88(FP), R12
+	ADDQ $63, R12
+	CMPQ R12, $64
+	JLT end17
+while18:
+	PREFETCHT1 (R11)
+	ADDQ $64, R11
+	ADDQ $-64, R12
+	CMPQ R12, $64
+	JGE while18
+end17:
+	ADDQ $8, DI
+	ADDQ $-1, R8
+	DECQ R10
+	JNE repeat16
+fetched15:
+	MOVQ CX, R10
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x7b; BYTE $0x49; BYTE $0xc0 // tilezero tmm0
+	MOVQ AX, R10
+	MOVQ a_B+8(FP), R11
+	MOVQ a_Depth+64(FP), R12
+	CMPQ R12, $16
+	JLT end19
+while20:
+	LEAQ (R11)(BX*8), R13
+	LEAQ (R13)(BX*8), R13
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1d; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R13)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1b; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R11)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, 64(R10)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1d; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R13)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	ADDQ $128, R10
+	LEAQ (R11)(BX*8), R11
+	LEAQ (R11)(BX*8), R11
+	LEAQ (R11)(BX*8), R11
+	LEAQ (R11)(BX*8), R11
+	ADDQ $-16, R12
+	CMPQ R12, $16
+	JGE while20
+end19:
+	MOVQ CX, R10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x84; BYTE $0x32; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm0, (R10)(SI*1)
+	LEAQ (AX)(DX*8), AX
+	LEAQ (AX)(DX*8), AX
+	LEAQ (CX)(SI*8), CX
+	LEAQ (CX)(SI*8), CX
+	ADDQ $-16, R9
+	CMPQ R9, $16
+	JGE while14
+end13:
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x78; BYTE $0x49; BYTE $0xc0 // tilerelease
+	MOVQ a_Lane+24(FP), AX
+	VMOVUPS (AX), Z0
+	MOVQ a_C+16(FP), AX
+	MOVQ a_CStride+48(FP), CX
+	MOVQ a_Rows+56(FP), DX
+repeat21:
+	VMAXPS (AX), Z0, Z0
+	ADDQ CX, AX
+	DECQ DX
+	JNE repeat21
+	MOVQ a_Lane+24(FP), AX
+	VMOVUPS Z0, (AX)
+	VZEROUPPER
+	RET
+
+TEXT ·amxPartsValues0(SB), NOSPLIT, $0-104
+	MOVQ a_Lane+24(FP), AX
+	VMOVUPS (AX), Z0
+	MOVQ a_C+16(FP), AX
+	MOVQ a_CStride+48(FP), CX
+	MOVQ a_Rows+56(FP), DX
+repeat1:
+	VMOVUPS (AX), Z1
+	VMULPS Z0, Z1, Z1
+	VMOVUPS Z1, (AX)
+	ADDQ CX, AX
+	DECQ DX
+	JNE repeat1
+	MOVQ a_A+0(FP), AX
+	MOVQ a_C+16(FP), CX
+	MOVQ a_AStride+32(FP), DX
+	MOVQ a_BStride+40(FP), BX
+	MOVQ a_CStride+48(FP), SI
+	MOVQ a_Prefetch_Ahead+72(FP), DI
+	MOVQ a_Prefetch_AheadRows+80(FP), R8
+	LEAQ constants<>+0(SB), R9
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x78; BYTE $0x49; BYTE $0x84; BYTE $0x21; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // ldtilecfg (R9)
+	MOVQ a_Rows+56(FP), R9
+	CMPQ R9, $32
+	JLT end2
+while3:
+	MOVQ a_Prefetch_Pace+96(FP), R10
+repeat5:
+	CMPQ R8, $1
+	JLT fetched4
+	MOVQ (DI), R11
+	MOVQ a_Prefetch_AheadBytes+88(FP), R12
+	ADDQ $63, R12
+	CMPQ R12, $64
+	JLT end6
+while7:
+	PREFETCHT1 (R11)
+	ADDQ $64, R11
+	ADDQ $-64, R12
+	CMPQ R12, $64
+	JGE while7
+end6:
+	ADDQ $8, DI
+	ADDQ $-1, R8
+	DECQ R10
+	JNE repeat5
+fetched4:
+	MOVQ a_Prefetch_Pace+96(FP), R10
+repeat9:
+	CMPQ R8, $1
+	JLT fetched8
+	MOVQ (DI), R11
+	MOVQ a_Prefetch_AheadBytes+88(FP), R12
+	ADDQ $63, R12
+	CMPQ R12, $64
+	JLT end10
+while11:
+	PREFETCHT1 (R11)
+	ADDQ $64, R11
+	ADDQ $-64, R12
+	CMPQ R12, $64
+	JGE while11
+end10:
+	ADDQ $8, DI
+	ADDQ $-1, R8
+	DECQ R10
+	JNE repeat9
+fetched8:
+	MOVQ CX, R10
+	LEAQ (CX)(SI*8), R11
+	LEAQ (R11)(SI*8), R11
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0x84; BYTE $0x32; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm0, (R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0x94; BYTE $0x33; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm2, (R11)(SI*1)
+	MOVQ AX, R10
+	LEAQ (AX)(DX*8), R11
+	LEAQ (R11)(DX*8), R11
+	MOVQ a_B+8(FP), R12
+	MOVQ a_Depth+64(FP), R13
+	CMPQ R13, $16
+	JLT end12
+while13:
+	LEAQ (R12)(BX*8), R14
+	LEAQ (R14)(BX*8), R14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1e; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R14)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xac; BYTE $0x13; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm5, (R11)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1c; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R12)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, 64(R10)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xac; BYTE $0x13; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm5, 64(R11)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	ADDQ $128, R10
+	ADDQ $128, R11
+	LEAQ (R12)(BX*8), R12
+	LEAQ (R12)(BX*8), R12
+	LEAQ (R12)(BX*8), R12
+	LEAQ (R12)(BX*8), R12
+	ADDQ $-16, R13
+	CMPQ R13, $16
+	JGE while13
+end12:
+	MOVQ CX, R10
+	LEAQ (CX)(SI*8), R11
+	LEAQ (R11)(SI*8), R11
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x84; BYTE $0x32; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm0, (R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x94; BYTE $0x33; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm2, (R11)(SI*1)
+	LEAQ (AX)(DX*8), AX
+	LEAQ (AX)(DX*8), AX
+	LEAQ (AX)(DX*8), AX
+	LEAQ (AX)(DX*8), AX
+	LEAQ (CX)(SI*8), CX
+	LEAQ (CX)(SI*8), CX
+	LEAQ (CX)(SI*8), CX
+	LEAQ (CX)(SI*8), CX
+	ADDQ $-32, R9
+	CMPQ R9, $32
+	JGE while3
+end2:
+	CMPQ R9, $16
+	JLT end14
+while15:
+	MOVQ a_Prefetch_Pace+96(FP), R10
+repeat17:
+	CMPQ R8, $1
+	JLT fetched16
+	MOVQ (DI), R11
+	MOVQ a_Prefetch_AheadBytes+88(FP), R12
+	ADDQ $63, R12
+	CMPQ R12, $64
+	JLT end18
+while19:
+	PREFETCHT1 (R11)
+	ADDQ $64, R11
+	ADDQ $-64, R12
+	CMPQ R12, $64
+	JGE while19
+end18:
+	ADDQ $8, DI
+	ADDQ $-1, R8
+	DECQ R10
+	JNE repeat17
+fetched16:
+	MOVQ CX, R10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0x84; BYTE $0x32; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm0, (R10)(SI*1)
+	MOVQ AX, R10
+	MOVQ a_B+8(FP), R11
+	MOVQ a_Depth+64(FP), R12
+	CMPQ R12, $16
+	JLT end20
+while21:
+	LEAQ (R11)(BX*8), R13
+	LEAQ (R13)(BX*8), R13
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1d; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R13)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1b; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R11)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, 64(R10)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	ADDQ $128, R10
+	LEAQ (R11)(BX*8), R11
+	LEAQ (R11)(BX*8), R11
+	LEAQ (R11)(BX*8), R11
+	LEAQ (R11)(BX*8), R11
+	ADDQ $-16, R12
+	CMPQ R12, $16
+	JGE while21
+end20:
+	MOVQ CX, R10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x84; BYTE $0x32; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm0, (R10)(SI*1)
+	LEAQ (AX)(DX*8), AX
+	LEAQ (AX)(DX*8), AX
+	LEAQ (CX)(SI*8), CX
+	LEAQ (CX)(SI*8), CX
+	ADDQ $-16, R9
+	CMPQ R9, $16
+	JGE while15
+end14:
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x78; BYTE $0x49; BYTE $0xc0 // tilerelease
+	VZEROUPPER
+	RET
+
+TEXT ·amxPartsScores1(SB), NOSPLIT, $0-104
+	MOVQ a_A+0(FP), AX
+	MOVQ a_C+16(FP), CX
+	MOVQ a_AStride+32(FP), DX
+	MOVQ a_BStride+40(FP), BX
+	MOVQ a_CStride+48(FP), SI
+	MOVQ a_Prefetch_Ahead+72(FP), DI
+	MOVQ a_Prefetch_AheadRows+80(FP), R8
+	LEAQ constants<>+0(SB), R9
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x78; BYTE $0x49; BYTE $0x84; BYTE $0x21; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // ldtilecfg (R9)
+	MOVQ a_Rows+56(FP), R9
+	CMPQ R9, $32
+	JLT end1
+while2:
+	MOVQ a_Prefetch_Pace+96(FP), R10
+repeat4:
+	CMPQ R8, $1
+	JLT fetched3
+	MOVQ (DI), R11
+	MOVQ a_Prefetch_AheadBytes+88(FP), R12
+	ADDQ $63, R12
+	CMPQ R12, $64
+	JLT end5
+while6:
+	PREFETCHT1 (R11)
+	ADDQ $64, R11
+	ADDQ $-64, R12
+	CMPQ R12, $64
+	JGE while6
+end5:
+	ADDQ $8, DI
+	ADDQ $-1, R8
+	DECQ R10
+	JNE repeat4
+fetched3:
+	MOVQ a_Prefetch_Pace+96(FP), R10
+repeat8:
+	CMPQ R8, $1
+	JLT fetched7
+	MOVQ (DI), R11
+	MOVQ a_Prefetch_AheadBytes+88(FP), R12
+	ADDQ $63, R12
+	CMPQ R12, $64
+	JLT end9
+while10:
+	PREFETCHT1 (R11)
+	ADDQ $64, R11
+	ADDQ $-64, R12
+	CMPQ R12, $64
+	JGE while10
+end9:
+	ADDQ $8, DI
+	ADDQ $-1, R8
+	DECQ R10
+	JNE repeat8
+fetched7:
+	MOVQ CX, R10
+	LEAQ (CX)(SI*8), R10
+	LEAQ (R10)(SI*8), R10
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x7b; BYTE $0x49; BYTE $0xc0 // tilezero tmm0
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x7b; BYTE $0x49; BYTE $0xc8 // tilezero tmm1
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x7b; BYTE $0x49; BYTE $0xd0 // tilezero tmm2
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x7b; BYTE $0x49; BYTE $0xd8 // tilezero tmm3
+	MOVQ AX, R10
+	LEAQ (AX)(DX*8), R11
+	LEAQ (R11)(DX*8), R11
+	MOVQ a_B+8(FP), R12
+	MOVQ a_Depth+64(FP), R13
+	CMPQ R13, $16
+	JLT end11
+while12:
+	LEAQ (R12)(BX*8), R14
+	LEAQ (R14)(BX*8), R14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1e; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R14)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1e; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R14)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xac; BYTE $0x13; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm5, (R11)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xdd // tdpbf16ps tmm3, tmm5, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1c; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R12)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1c; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R12)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xdd // tdpbf16ps tmm3, tmm5, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, 64(R10)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xac; BYTE $0x13; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm5, 64(R11)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xdd // tdpbf16ps tmm3, tmm5, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1e; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R14)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1e; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R14)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xdd // tdpbf16ps tmm3, tmm5, tmm7
+	ADDQ $128, R10
+	ADDQ $128, R11
+	LEAQ (R12)(BX*8), R12
+	LEAQ (R12)(BX*8), R12
+	LEAQ (R12)(BX*8), R12
+	LEAQ (R12)(BX*8), R12
+	ADDQ $-16, R13
+	CMPQ R13, $16
+	JGE while12
+end11:
+	MOVQ CX, R10
+	LEAQ (CX)(SI*8), R11
+	LEAQ (R11)(SI*8), R11
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x84; BYTE $0x32; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm0, (R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x8c; BYTE $0x32; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm1, 64(R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x94; BYTE $0x33; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm2, (R11)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x9c; BYTE $0x33; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm3, 64(R11)(SI*1)
+	LEAQ (AX)(DX*8), AX
+	LEAQ (AX)(DX*8), AX
+	LEAQ (AX)(DX*8), AX
+	LEAQ (AX)(DX*8), AX
+	LEAQ (CX)(SI*8), CX
+	LEAQ (CX)(SI*8), CX
+	LEAQ (CX)(SI*8), CX
+	LEAQ (CX)(SI*8), CX
+	ADDQ $-32, R9
+	CMPQ R9, $32
+	JGE while2
+end1:
+	CMPQ R9, $16
+	JLT end13
+while14:
+	MOVQ a_Prefetch_Pace+96(FP), R10
+repeat16:
+	CMPQ R8, $1
+	JLT fetched15
+	MOVQ (DI), R11
+	MOVQ a_Prefetch_AheadBytes+88(FP), R12
+	ADDQ $63, R12
+	CMPQ R12, $64
+	JLT end17
+while18:
+	PREFETCHT1 (R11)
+	ADDQ $64, R11
+	ADDQ $-64, R12
+	CMPQ R12, $64
+	JGE while18
+end17:
+	ADDQ $8, DI
+	ADDQ $-1, R8
+	DECQ R10
+	JNE repeat16
+fetched15:
+	MOVQ CX, R10
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x7b; BYTE $0x49; BYTE $0xc0 // tilezero tmm0
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x7b; BYTE $0x49; BYTE $0xc8 // tilezero tmm1
+	MOVQ AX, R10
+	MOVQ a_B+8(FP), R11
+	MOVQ a_Depth+64(FP), R12
+	CMPQ R12, $16
+	JLT end19
+while20:
+	LEAQ (R11)(BX*8), R13
+	LEAQ (R13)(BX*8), R13
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1d; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R13)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1d; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R13)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1b; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R11)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1b; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R11)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, 64(R10)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1d; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R13)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1d; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R13)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	ADDQ $128, R10
+	LEAQ (R11)(BX*8), R11
+	LEAQ (R11)(BX*8), R11
+	LEAQ (R11)(BX*8), R11
+	LEAQ (R11)(BX*8), R11
+	ADDQ $-16, R12
+	CMPQ R12, $16
+	JGE while20
+end19:
+	MOVQ CX, R10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x84; BYTE $0x32; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm0, (R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x8c; BYTE $0x32; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm1, 64(R10)(SI*1)
+	LEAQ (AX)(DX*8), AX
+	LEAQ (AX)(DX*8), AX
+	LEAQ (CX)(SI*8), CX
+	LEAQ (CX)(SI*8), CX
+	ADDQ $-16, R9
+	CMPQ R9, $16
+	JGE while14
+end13:
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x78; BYTE $0x49; BYTE $0xc0 // tilerelease
+	MOVQ a_Lane+24(FP), AX
+	VMOVUPS (AX), Z0
+	MOVQ a_Lane+24(FP), AX
+	VMOVUPS 64(AX), Z1
+	MOVQ a_C+16(FP), AX
+	MOVQ a_CStride+48(FP), CX
+	MOVQ a_Rows+56(FP), DX
+repeat21:
+	VMAXPS (AX), Z0, Z0
+	VMAXPS 64(AX), Z1, Z1
+	ADDQ CX, AX
+	DECQ DX
+	JNE repeat21
+	MOVQ a_Lane+24(FP), AX
+	VMOVUPS Z0, (AX)
+	MOVQ a_Lane+24(FP), AX
+	VMOVUPS Z1, 64(AX)
+	VZEROUPPER
+	RET
+
+TEXT ·amxPartsValues1(SB), NOSPLIT, $0-104
+	MOVQ a_Lane+24(FP), AX
+	VMOVUPS (AX), Z0
+	MOVQ a_Lane+24(FP), AX
+	VMOVUPS 64(AX), Z1
+	MOVQ a_C+16(FP), AX
+	MOVQ a_CStride+48(FP), CX
+	MOVQ a_Rows+56(FP), DX
+repeat1:
+	VMOVUPS (AX), Z2
+	VMULPS Z0, Z2, Z2
+	VMOVUPS Z2, (AX)
+	VMOVUPS 64(AX), Z2
+	VMULPS Z1, Z2, Z2
+	VMOVUPS Z2, 64(AX)
+	ADDQ CX, AX
+	DECQ DX
+	JNE repeat1
+	MOVQ a_A+0(FP), AX
+	MOVQ a_C+16(FP), CX
+	MOVQ a_AStride+32(FP), DX
+	MOVQ a_BStride+40(FP), BX
+	MOVQ a_CStride+48(FP), SI
+	MOVQ a_Prefetch_Ahead+72(FP), DI
+	MOVQ a_Prefetch_AheadRows+80(FP), R8
+	LEAQ constants<>+0(SB), R9
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x78; BYTE $0x49; BYTE $0x84; BYTE $0x21; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // ldtilecfg (R9)
+	MOVQ a_Rows+56(FP), R9
+	CMPQ R9, $32
+	JLT end2
+while3:
+	MOVQ a_Prefetch_Pace+96(FP), R10
+repeat5:
+	CMPQ R8, $1
+	JLT fetched4
+	MOVQ (DI), R11
+	MOVQ a_Prefetch_AheadBytes+88(FP), R12
+	ADDQ $63, R12
+	CMPQ R12, $64
+	JLT end6
+while7:
+	PREFETCHT1 (R11)
+	ADDQ $64, R11
+	ADDQ $-64, R12
+	CMPQ R12, $64
+	JGE while7
+end6:
+	ADDQ $8, DI
+	ADDQ $-1, R8
+	DECQ R10
+	JNE repeat5
+fetched4:
+	MOVQ a_Prefetch_Pace+96(FP), R10
+repeat9:
+	CMPQ R8, $1
+	JLT fetched8
+	MOVQ (DI), R11
+	MOVQ a_Prefetch_AheadBytes+88(FP), R12
+	ADDQ $63, R12
+	CMPQ R12, $64
+	JLT end10
+while11:
+	PREFETCHT1 (R11)
+	ADDQ $64, R11
+	ADDQ $-64, R12
+	CMPQ R12, $64
+	JGE while11
+end10:
+	ADDQ $8, DI
+	ADDQ $-1, R8
+	DECQ R10
+	JNE repeat9
+fetched8:
+	MOVQ CX, R10
+	LEAQ (CX)(SI*8), R11
+	LEAQ (R11)(SI*8), R11
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0x84; BYTE $0x32; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm0, (R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0x8c; BYTE $0x32; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm1, 64(R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0x94; BYTE $0x33; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm2, (R11)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0x9c; BYTE $0x33; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm3, 64(R11)(SI*1)
+	MOVQ AX, R10
+	LEAQ (AX)(DX*8), R11
+	LEAQ (R11)(DX*8), R11
+	MOVQ a_B+8(FP), R12
+	MOVQ a_Depth+64(FP), R13
+	CMPQ R13, $16
+	JLT end12
+while13:
+	LEAQ (R12)(BX*8), R14
+	LEAQ (R14)(BX*8), R14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1e; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R14)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1e; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R14)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xac; BYTE $0x13; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm5, (R11)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xdd // tdpbf16ps tmm3, tmm5, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1c; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R12)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1c; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R12)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xdd // tdpbf16ps tmm3, tmm5, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, 64(R10)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xac; BYTE $0x13; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm5, 64(R11)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xdd // tdpbf16ps tmm3, tmm5, tmm7
+	ADDQ $128, R10
+	ADDQ $128, R11
+	LEAQ (R12)(BX*8), R12
+	LEAQ (R12)(BX*8), R12
+	LEAQ (R12)(BX*8), R12
+	LEAQ (R12)(BX*8), R12
+	ADDQ $-16, R13
+	CMPQ R13, $16
+	JGE while13
+end12:
+	MOVQ CX, R10
+	LEAQ (CX)(SI*8), R11
+	LEAQ (R11)(SI*8), R11
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x84; BYTE $0x32; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm0, (R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x8c; BYTE $0x32; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm1, 64(R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x94; BYTE $0x33; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm2, (R11)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x9c; BYTE $0x33; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm3, 64(R11)(SI*1)
+	LEAQ (AX)(DX*8), AX
+	LEAQ (AX)(DX*8), AX
+	LEAQ (AX)(DX*8), AX
+	LEAQ (AX)(DX*8), AX
+	LEAQ (CX)(SI*8), CX
+	LEAQ (CX)(SI*8), CX
+	LEAQ (CX)(SI*8), CX
+	LEAQ (CX)(SI*8), CX
+	ADDQ $-32, R9
+	CMPQ R9, $32
+	JGE while3
+end2:
+	CMPQ R9, $16
+	JLT end14
+while15:
+	MOVQ a_Prefetch_Pace+96(FP), R10
+repeat17:
+	CMPQ R8, $1
+	JLT fetched16
+	MOVQ (DI), R11
+	MOVQ a_Prefetch_AheadBytes+88(FP), R12
+	ADDQ $63, R12
+	CMPQ R12, $64
+	JLT end18
+while19:
+	PREFETCHT1 (R11)
+	ADDQ $64, R11
+	ADDQ $-64, R12
+	CMPQ R12, $64
+	JGE while19
+end18:
+	ADDQ $8, DI
+	ADDQ $-1, R8
+	DECQ R10
+	JNE repeat17
+fetched16:
+	MOVQ CX, R10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0x84; BYTE $0x32; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm0, (R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0x8c; BYTE $0x32; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm1, 64(R10)(SI*1)
+	MOVQ AX, R10
+	MOVQ a_B+8(FP), R11
+	MOVQ a_Depth+64(FP), R12
+	CMPQ R12, $16
+	JLT end20
+while21:
+	LEAQ (R11)(BX*8), R13
+	LEAQ (R13)(BX*8), R13
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1d; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R13)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1d; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R13)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1b; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R11)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1b; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R11)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, 64(R10)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	ADDQ $128, R10
+	LEAQ (R11)(BX*8), R11
+	LEAQ (R11)(BX*8), R11
+	LEAQ (R11)(BX*8), R11
+	LEAQ (R11)(BX*8), R11
+	ADDQ $-16, R12
+	CMPQ R12, $16
+	JGE while21
+end20:
+	MOVQ CX, R10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x84; BYTE $0x32; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm0, (R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x8c; BYTE $0x32; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm1, 64(R10)(SI*1)
+	LEAQ (AX)(DX*8), AX
+	LEAQ (AX)(DX*8), AX
+	LEAQ (CX)(SI*8), CX
+	LEAQ (CX)(SI*8), CX
+	ADDQ $-16, R9
+	CMPQ R9, $16
+	JGE while15
+end14:
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x78; BYTE $0x49; BYTE $0xc0 // tilerelease
+	VZEROUPPER
+	RET
+
+TEXT ·amxPartsScores2(SB), NOSPLIT, $0-104
+	MOVQ a_A+0(FP), AX
+	MOVQ a_C+16(FP), CX
+	MOVQ a_AStride+32(FP), DX
+	MOVQ a_BStride+40(FP), BX
+	MOVQ a_CStride+48(FP), SI
+	MOVQ a_Prefetch_Ahead+72(FP), DI
+	MOVQ a_Prefetch_AheadRows+80(FP), R8
+	LEAQ constants<>+0(SB), R9
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x78; BYTE $0x49; BYTE $0x84; BYTE $0x21; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // ldtilecfg (R9)
+	MOVQ a_Rows+56(FP), R9
+	CMPQ R9, $32
+	JLT end1
+while2:
+	MOVQ a_Prefetch_Pace+96(FP), R10
+repeat4:
+	CMPQ R8, $1
+	JLT fetched3
+	MOVQ (DI), R11
+	MOVQ a_Prefetch_AheadBytes+88(FP), R12
+	ADDQ $63, R12
+	CMPQ R12, $64
+	JLT end5
+while6:
+	PREFETCHT1 (R11)
+	ADDQ $64, R11
+	ADDQ $-64, R12
+	CMPQ R12, $64
+	JGE while6
+end5:
+	ADDQ $8, DI
+	ADDQ $-1, R8
+	DECQ R10
+	JNE repeat4
+fetched3:
+	MOVQ a_Prefetch_Pace+96(FP), R10
+repeat8:
+	CMPQ R8, $1
+	JLT fetched7
+	MOVQ (DI), R11
+	MOVQ a_Prefetch_AheadBytes+88(FP), R12
+	ADDQ $63, R12
+	CMPQ R12, $64
+	JLT end9
+while10:
+	PREFETCHT1 (R11)
+	ADDQ $64, R11
+	ADDQ $-64, R12
+	CMPQ R12, $64
+	JGE while10
+end9:
+	ADDQ $8, DI
+	ADDQ $-1, R8
+	DECQ R10
+	JNE repeat8
+fetched7:
+	MOVQ CX, R10
+	LEAQ (CX)(SI*8), R10
+	LEAQ (R10)(SI*8), R10
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x7b; BYTE $0x49; BYTE $0xc0 // tilezero tmm0
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x7b; BYTE $0x49; BYTE $0xc8 // tilezero tmm1
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x7b; BYTE $0x49; BYTE $0xd0 // tilezero tmm2
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x7b; BYTE $0x49; BYTE $0xd8 // tilezero tmm3
+	MOVQ AX, R10
+	LEAQ (AX)(DX*8), R11
+	LEAQ (R11)(DX*8), R11
+	MOVQ a_B+8(FP), R12
+	MOVQ a_Depth+64(FP), R13
+	CMPQ R13, $16
+	JLT end11
+while12:
+	LEAQ (R12)(BX*8), R14
+	LEAQ (R14)(BX*8), R14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1e; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R14)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1e; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R14)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xac; BYTE $0x13; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm5, (R11)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xdd // tdpbf16ps tmm3, tmm5, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1c; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R12)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1c; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R12)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xdd // tdpbf16ps tmm3, tmm5, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, 64(R10)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xac; BYTE $0x13; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm5, 64(R11)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xdd // tdpbf16ps tmm3, tmm5, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1e; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R14)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1e; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R14)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xdd // tdpbf16ps tmm3, tmm5, tmm7
+	ADDQ $128, R10
+	ADDQ $128, R11
+	LEAQ (R12)(BX*8), R12
+	LEAQ (R12)(BX*8), R12
+	LEAQ (R12)(BX*8), R12
+	LEAQ (R12)(BX*8), R12
+	ADDQ $-16, R13
+	CMPQ R13, $16
+	JGE while12
+end11:
+	MOVQ CX, R10
+	LEAQ (CX)(SI*8), R11
+	LEAQ (R11)(SI*8), R11
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x84; BYTE $0x32; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm0, (R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x8c; BYTE $0x32; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm1, 64(R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x94; BYTE $0x33; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm2, (R11)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x9c; BYTE $0x33; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm3, 64(R11)(SI*1)
+	MOVQ a_Prefetch_Pace+96(FP), R10
+repeat14:
+	CMPQ R8, $1
+	JLT fetched13
+	MOVQ (DI), R11
+	MOVQ a_Prefetch_AheadBytes+88(FP), R12
+	ADDQ $63, R12
+	CMPQ R12, $64
+	JLT end15
+while16:
+	PREFETCHT1 (R11)
+	ADDQ $64, R11
+	ADDQ $-64, R12
+	CMPQ R12, $64
+	JGE while16
+end15:
+	ADDQ $8, DI
+	ADDQ $-1, R8
+	DECQ R10
+	JNE repeat14
+fetched13:
+	MOVQ a_Prefetch_Pace+96(FP), R10
+repeat18:
+	CMPQ R8, $1
+	JLT fetched17
+	MOVQ (DI), R11
+	MOVQ a_Prefetch_AheadBytes+88(FP), R12
+	ADDQ $63, R12
+	CMPQ R12, $64
+	JLT end19
+while20:
+	PREFETCHT1 (R11)
+	ADDQ $64, R11
+	ADDQ $-64, R12
+	CMPQ R12, $64
+	JGE while20
+end19:
+	ADDQ $8, DI
+	ADDQ $-1, R8
+	DECQ R10
+	JNE repeat18
+fetched17:
+	MOVQ CX, R10
+	LEAQ (CX)(SI*8), R10
+	LEAQ (R10)(SI*8), R10
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x7b; BYTE $0x49; BYTE $0xc0 // tilezero tmm0
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x7b; BYTE $0x49; BYTE $0xd0 // tilezero tmm2
+	MOVQ AX, R10
+	LEAQ (AX)(DX*8), R11
+	LEAQ (R11)(DX*8), R11
+	MOVQ a_B+8(FP), R12
+	MOVQ a_Depth+64(FP), R13
+	CMPQ R13, $16
+	JLT end21
+while22:
+	LEAQ (R12)(BX*8), R14
+	LEAQ (R14)(BX*8), R14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1e; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, 128(R14)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xac; BYTE $0x13; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm5, (R11)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1c; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, 128(R12)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, 64(R10)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xac; BYTE $0x13; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm5, 64(R11)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1e; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, 128(R14)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	ADDQ $128, R10
+	ADDQ $128, R11
+	LEAQ (R12)(BX*8), R12
+	LEAQ (R12)(BX*8), R12
+	LEAQ (R12)(BX*8), R12
+	LEAQ (R12)(BX*8), R12
+	ADDQ $-16, R13
+	CMPQ R13, $16
+	JGE while22
+end21:
+	MOVQ CX, R10
+	LEAQ (CX)(SI*8), R11
+	LEAQ (R11)(SI*8), R11
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x84; BYTE $0x32; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm0, 128(R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x94; BYTE $0x33; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm2, 128(R11)(SI*1)
+	LEAQ (AX)(DX*8), AX
+	LEAQ (AX)(DX*8), AX
+	LEAQ (AX)(DX*8), AX
+	LEAQ (AX)(DX*8), AX
+	LEAQ (CX)(SI*8), CX
+	LEAQ (CX)(SI*8), CX
+	LEAQ (CX)(SI*8), CX
+	LEAQ (CX)(SI*8), CX
+	ADDQ $-32, R9
+	CMPQ R9, $32
+	JGE while2
+end1:
+	CMPQ R9, $16
+	JLT end23
+while24:
+	MOVQ a_Prefetch_Pace+96(FP), R10
+repeat26:
+	CMPQ R8, $1
+	JLT fetched25
+	MOVQ (DI), R11
+	MOVQ a_Prefetch_AheadBytes+88(FP), R12
+	ADDQ $63, R12
+	CMPQ R12, $64
+	JLT end27
+while28:
+	PREFETCHT1 (R11)
+	ADDQ $64, R11
+	ADDQ $-64, R12
+	CMPQ R12, $64
+	JGE while28
+end27:
+	ADDQ $8, DI
+	ADDQ $-1, R8
+	DECQ R10
+	JNE repeat26
+fetched25:
+	MOVQ CX, R10
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x7b; BYTE $0x49; BYTE $0xc0 // tilezero tmm0
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x7b; BYTE $0x49; BYTE $0xc8 // tilezero tmm1
+	MOVQ AX, R10
+	MOVQ a_B+8(FP), R11
+	MOVQ a_Depth+64(FP), R12
+	CMPQ R12, $16
+	JLT end29
+while30:
+	LEAQ (R11)(BX*8), R13
+	LEAQ (R13)(BX*8), R13
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1d; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R13)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1d; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R13)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1b; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R11)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1b; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R11)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, 64(R10)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1d; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R13)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1d; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R13)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	ADDQ $128, R10
+	LEAQ (R11)(BX*8), R11
+	LEAQ (R11)(BX*8), R11
+	LEAQ (R11)(BX*8), R11
+	LEAQ (R11)(BX*8), R11
+	ADDQ $-16, R12
+	CMPQ R12, $16
+	JGE while30
+end29:
+	MOVQ CX, R10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x84; BYTE $0x32; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm0, (R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x8c; BYTE $0x32; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm1, 64(R10)(SI*1)
+	MOVQ a_Prefetch_Pace+96(FP), R10
+repeat32:
+	CMPQ R8, $1
+	JLT fetched31
+	MOVQ (DI), R11
+	MOVQ a_Prefetch_AheadBytes+88(FP), R12
+	ADDQ $63, R12
+	CMPQ R12, $64
+	JLT end33
+while34:
+	PREFETCHT1 (R11)
+	ADDQ $64, R11
+	ADDQ $-64, R12
+	CMPQ R12, $64
+	JGE while34
+end33:
+	ADDQ $8, DI
+	ADDQ $-1, R8
+	DECQ R10
+	JNE repeat32
+fetched31:
+	MOVQ CX, R10
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x7b; BYTE $0x49; BYTE $0xc0 // tilezero tmm0
+	MOVQ AX, R10
+	MOVQ a_B+8(FP), R11
+	MOVQ a_Depth+64(FP), R12
+	CMPQ R12, $16
+	JLT end35
+while36:
+	LEAQ (R11)(BX*8), R13
+	LEAQ (R13)(BX*8), R13
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1d; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, 128(R13)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1b; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, 128(R11)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, 64(R10)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1d; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, 128(R13)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	ADDQ $128, R10
+	LEAQ (R11)(BX*8), R11
+	LEAQ (R11)(BX*8), R11
+	LEAQ (R11)(BX*8), R11
+	LEAQ (R11)(BX*8), R11
+	ADDQ $-16, R12
+	CMPQ R12, $16
+	JGE while36
+end35:
+	MOVQ CX, R10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x84; BYTE $0x32; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm0, 128(R10)(SI*1)
+	LEAQ (AX)(DX*8), AX
+	LEAQ (AX)(DX*8), AX
+	LEAQ (CX)(SI*8), CX
+	LEAQ (CX)(SI*8), CX
+	ADDQ $-16, R9
+	CMPQ R9, $16
+	JGE while24
+end23:
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x78; BYTE $0x49; BYTE $0xc0 // tilerelease
+	MOVQ a_Lane+24(FP), AX
+	VMOVUPS (AX), Z0
+	MOVQ a_Lane+24(FP), AX
+	VMOVUPS 64(AX), Z1
+	MOVQ a_Lane+24(FP), AX
+	VMOVUPS 128(AX), Z2
+	MOVQ a_C+16(FP), AX
+	MOVQ a_CStride+48(FP), CX
+	MOVQ a_Rows+56(FP), DX
+repeat37:
+	VMAXPS (AX), Z0, Z0
+	VMAXPS 64(AX), Z1, Z1
+	VMAXPS 128(AX), Z2, Z2
+	ADDQ CX, AX
+	DECQ DX
+	JNE repeat37
+	MOVQ a_Lane+24(FP), AX
+	VMOVUPS Z0, (AX)
+	MOVQ a_Lane+24(FP), AX
+	VMOVUPS Z1, 64(AX)
+	MOVQ a_Lane+24(FP), AX
+	VMOVUPS Z2, 128(AX)
+	VZEROUPPER
+	RET
+
+TEXT ·amxPartsValues2(SB), NOSPLIT, $0-104
+	MOVQ a_Lane+24(FP), AX
+	VMOVUPS (AX), Z0
+	MOVQ a_Lane+24(FP), AX
+	VMOVUPS 64(AX), Z1
+	MOVQ a_Lane+24(FP), AX
+	VMOVUPS 128(AX), Z2
+	MOVQ a_C+16(FP), AX
+	MOVQ a_CStride+48(FP), CX
+	MOVQ a_Rows+56(FP), DX
+repeat1:
+	VMOVUPS (AX), Z3
+	VMULPS Z0, Z3, Z3
+	VMOVUPS Z3, (AX)
+	VMOVUPS 64(AX), Z3
+	VMULPS Z1, Z3, Z3
+	VMOVUPS Z3, 64(AX)
+	VMOVUPS 128(AX), Z3
+	VMULPS Z2, Z3, Z3
+	VMOVUPS Z3, 128(AX)
+	ADDQ CX, AX
+	DECQ DX
+	JNE repeat1
+	MOVQ a_A+0(FP), AX
+	MOVQ a_C+16(FP), CX
+	MOVQ a_AStride+32(FP), DX
+	MOVQ a_BStride+40(FP), BX
+	MOVQ a_CStride+48(FP), SI
+	MOVQ a_Prefetch_Ahead+72(FP), DI
+	MOVQ a_Prefetch_AheadRows+80(FP), R8
+	LEAQ constants<>+0(SB), R9
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x78; BYTE $0x49; BYTE $0x84; BYTE $0x21; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // ldtilecfg (R9)
+	MOVQ a_Rows+56(FP), R9
+	CMPQ R9, $32
+	JLT end2
+while3:
+	MOVQ a_Prefetch_Pace+96(FP), R10
+repeat5:
+	CMPQ R8, $1
+	JLT fetched4
+	MOVQ (DI), R11
+	MOVQ a_Prefetch_AheadBytes+88(FP), R12
+	ADDQ $63, R12
+	CMPQ R12, $64
+	JLT end6
+while7:
+	PREFETCHT1 (R11)
+	ADDQ $64, R11
+	ADDQ $-64, R12
+	CMPQ R12, $64
+	JGE while7
+end6:
+	ADDQ $8, DI
+	ADDQ $-1, R8
+	DECQ R10
+	JNE repeat5
+fetched4:
+	MOVQ a_Prefetch_Pace+96(FP), R10
+repeat9:
+	CMPQ R8, $1
+	JLT fetched8
+	MOVQ (DI), R11
+	MOVQ a_Prefetch_AheadBytes+88(FP), R12
+	ADDQ $63, R12
+	CMPQ R12, $64
+	JLT end10
+while11:
+	PREFETCHT1 (R11)
+	ADDQ $64, R11
+	ADDQ $-64, R12
+	CMPQ R12, $64
+	JGE while11
+end10:
+	ADDQ $8, DI
+	ADDQ $-1, R8
+	DECQ R10
+	JNE repeat9
+fetched8:
+	MOVQ CX, R10
+	LEAQ (CX)(SI*8), R11
+	LEAQ (R11)(SI*8), R11
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0x84; BYTE $0x32; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm0, (R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0x8c; BYTE $0x32; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm1, 64(R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0x94; BYTE $0x33; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm2, (R11)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0x9c; BYTE $0x33; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm3, 64(R11)(SI*1)
+	MOVQ AX, R10
+	LEAQ (AX)(DX*8), R11
+	LEAQ (R11)(DX*8), R11
+	MOVQ a_B+8(FP), R12
+	MOVQ a_Depth+64(FP), R13
+	CMPQ R13, $16
+	JLT end12
+while13:
+	LEAQ (R12)(BX*8), R14
+	LEAQ (R14)(BX*8), R14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1e; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R14)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1e; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R14)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xac; BYTE $0x13; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm5, (R11)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xdd // tdpbf16ps tmm3, tmm5, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1c; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R12)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1c; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R12)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xdd // tdpbf16ps tmm3, tmm5, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, 64(R10)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xac; BYTE $0x13; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm5, 64(R11)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xdd // tdpbf16ps tmm3, tmm5, tmm7
+	ADDQ $128, R10
+	ADDQ $128, R11
+	LEAQ (R12)(BX*8), R12
+	LEAQ (R12)(BX*8), R12
+	LEAQ (R12)(BX*8), R12
+	LEAQ (R12)(BX*8), R12
+	ADDQ $-16, R13
+	CMPQ R13, $16
+	JGE while13
+end12:
+	MOVQ CX, R10
+	LEAQ (CX)(SI*8), R11
+	LEAQ (R11)(SI*8), R11
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x84; BYTE $0x32; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm0, (R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x8c; BYTE $0x32; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm1, 64(R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x94; BYTE $0x33; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm2, (R11)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x9c; BYTE $0x33; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm3, 64(R11)(SI*1)
+	MOVQ a_Prefetch_Pace+96(FP), R10
+repeat15:
+	CMPQ R8, $1
+	JLT fetched14
+	MOVQ (DI), R11
+	MOVQ a_Prefetch_AheadBytes+88(FP), R12
+	ADDQ $63, R12
+	CMPQ R12, $64
+	JLT end16
+while17:
+	PREFETCHT1 (R11)
+	ADDQ $64, R11
+	ADDQ $-64, R12
+	CMPQ R12, $64
+	JGE while17
+end16:
+	ADDQ $8, DI
+	ADDQ $-1, R8
+	DECQ R10
+	JNE repeat15
+fetched14:
+	MOVQ a_Prefetch_Pace+96(FP), R10
+repeat19:
+	CMPQ R8, $1
+	JLT fetched18
+	MOVQ (DI), R11
+	MOVQ a_Prefetch_AheadBytes+88(FP), R12
+	ADDQ $63, R12
+	CMPQ R12, $64
+	JLT end20
+while21:
+	PREFETCHT1 (R11)
+	ADDQ $64, R11
+	ADDQ $-64, R12
+	CMPQ R12, $64
+	JGE while21
+end20:
+	ADDQ $8, DI
+	ADDQ $-1, R8
+	DECQ R10
+	JNE repeat19
+fetched18:
+	MOVQ CX, R10
+	LEAQ (CX)(SI*8), R11
+	LEAQ (R11)(SI*8), R11
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0x84; BYTE $0x32; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm0, 128(R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0x94; BYTE $0x33; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm2, 128(R11)(SI*1)
+	MOVQ AX, R10
+	LEAQ (AX)(DX*8), R11
+	LEAQ (R11)(DX*8), R11
+	MOVQ a_B+8(FP), R12
+	MOVQ a_Depth+64(FP), R13
+	CMPQ R13, $16
+	JLT end22
+while23:
+	LEAQ (R12)(BX*8), R14
+	LEAQ (R14)(BX*8), R14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1e; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, 128(R14)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xac; BYTE $0x13; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm5, (R11)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1c; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, 128(R12)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, 64(R10)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xac; BYTE $0x13; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm5, 64(R11)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	ADDQ $128, R10
+	ADDQ $128, R11
+	LEAQ (R12)(BX*8), R12
+	LEAQ (R12)(BX*8), R12
+	LEAQ (R12)(BX*8), R12
+	LEAQ (R12)(BX*8), R12
+	ADDQ $-16, R13
+	CMPQ R13, $16
+	JGE while23
+end22:
+	MOVQ CX, R10
+	LEAQ (CX)(SI*8), R11
+	LEAQ (R11)(SI*8), R11
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x84; BYTE $0x32; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm0, 128(R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x94; BYTE $0x33; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm2, 128(R11)(SI*1)
+	LEAQ (AX)(DX*8), AX
+	LEAQ (AX)(DX*8), AX
+	LEAQ (AX)(DX*8), AX
+	LEAQ (AX)(DX*8), AX
+	LEAQ (CX)(SI*8), CX
+	LEAQ (CX)(SI*8), CX
+	LEAQ (CX)(SI*8), CX
+	LEAQ (CX)(SI*8), CX
+	ADDQ $-32, R9
+	CMPQ R9, $32
+	JGE while3
+end2:
+	CMPQ R9, $16
+	JLT end24
+while25:
+	MOVQ a_Prefetch_Pace+96(FP), R10
+repeat27:
+	CMPQ R8, $1
+	JLT fetched26
+	MOVQ (DI), R11
+	MOVQ a_Prefetch_AheadBytes+88(FP), R12
+	ADDQ $63, R12
+	CMPQ R12, $64
+	JLT end28
+while29:
+	PREFETCHT1 (R11)
+	ADDQ $64, R11
+	ADDQ $-64, R12
+	CMPQ R12, $64
+	JGE while29
+end28:
+	ADDQ $8, DI
+	ADDQ $-1, R8
+	DECQ R10
+	JNE repeat27
+fetched26:
+	MOVQ CX, R10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0x84; BYTE $0x32; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm0, (R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0x8c; BYTE $0x32; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm1, 64(R10)(SI*1)
+	MOVQ AX, R10
+	MOVQ a_B+8(FP), R11
+	MOVQ a_Depth+64(FP), R12
+	CMPQ R12, $16
+	JLT end30
+while31:
+	LEAQ (R11)(BX*8), R13
+	LEAQ (R13)(BX*8), R13
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1d; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R13)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1d; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R13)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1b; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R11)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1b; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R11)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, 64(R10)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	ADDQ $128, R10
+	LEAQ (R11)(BX*8), R11
+	LEAQ (R11)(BX*8), R11
+	LEAQ (R11)(BX*8), R11
+	LEAQ (R11)(BX*8), R11
+	ADDQ $-16, R12
+	CMPQ R12, $16
+	JGE while31
+end30:
+	MOVQ CX, R10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x84; BYTE $0x32; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm0, (R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x8c; BYTE $0x32; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm1, 64(R10)(SI*1)
+	MOVQ a_Prefetch_Pace+96(FP), R10
+repeat33:
+	CMPQ R8, $1
+	JLT fetched32
+	MOVQ (DI), R11
+	MOVQ a_Prefetch_AheadBytes+88(FP), R12
+	ADDQ $63, R12
+	CMPQ R12, $64
+	JLT end34
+while35:
+	PREFETCHT1 (R11)
+	ADDQ $64, R11
+	ADDQ $-64, R12
+	CMPQ R12, $64
+	JGE while35
+end34:
+	ADDQ $8, DI
+	ADDQ $-1, R8
+	DECQ R10
+	JNE repeat33
+fetched32:
+	MOVQ CX, R10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0x84; BYTE $0x32; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm0, 128(R10)(SI*1)
+	MOVQ AX, R10
+	MOVQ a_B+8(FP), R11
+	MOVQ a_Depth+64(FP), R12
+	CMPQ R12, $16
+	JLT end36
+while37:
+	LEAQ (R11)(BX*8), R13
+	LEAQ (R13)(BX*8), R13
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1d; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, 128(R13)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1b; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, 128(R11)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, 64(R10)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	ADDQ $128, R10
+	LEAQ (R11)(BX*8), R11
+	LEAQ (R11)(BX*8), R11
+	LEAQ (R11)(BX*8), R11
+	LEAQ (R11)(BX*8), R11
+	ADDQ $-16, R12
+	CMPQ R12, $16
+	JGE while37
+end36:
+	MOVQ CX, R10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x84; BYTE $0x32; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm0, 128(R10)(SI*1)
+	LEAQ (AX)(DX*8), AX
+	LEAQ (AX)(DX*8), AX
+	LEAQ (CX)(SI*8), CX
+	LEAQ (CX)(SI*8), CX
+	ADDQ $-16, R9
+	CMPQ R9, $16
+	JGE while25
+end24:
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x78; BYTE $0x49; BYTE $0xc0 // tilerelease
+	VZEROUPPER
+	RET
+
+TEXT ·amxPartsScores3(SB), NOSPLIT, $0-104
+	MOVQ a_A+0(FP), AX
+	MOVQ a_C+16(FP), CX
+	MOVQ a_AStride+32(FP), DX
+	MOVQ a_BStride+40(FP), BX
+	MOVQ a_CStride+48(FP), SI
+	MOVQ a_Prefetch_Ahead+72(FP), DI
+	MOVQ a_Prefetch_AheadRows+80(FP), R8
+	LEAQ constants<>+0(SB), R9
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x78; BYTE $0x49; BYTE $0x84; BYTE $0x21; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // ldtilecfg (R9)
+	MOVQ a_Rows+56(FP), R9
+	CMPQ R9, $32
+	JLT end1
+while2:
+	MOVQ a_Prefetch_Pace+96(FP), R10
+repeat4:
+	CMPQ R8, $1
+	JLT fetched3
+	MOVQ (DI), R11
+	MOVQ a_Prefetch_AheadBytes+88(FP), R12
+	ADDQ $63, R12
+	CMPQ R12, $64
+	JLT end5
+while6:
+	PREFETCHT1 (R11)
+	ADDQ $64, R11
+	ADDQ $-64, R12
+	CMPQ R12, $64
+	JGE while6
+end5:
+	ADDQ $8, DI
+	ADDQ $-1, R8
+	DECQ R10
+	JNE repeat4
+fetched3:
+	MOVQ a_Prefetch_Pace+96(FP), R10
+repeat8:
+	CMPQ R8, $1
+	JLT fetched7
+	MOVQ (DI), R11
+	MOVQ a_Prefetch_AheadBytes+88(FP), R12
+	ADDQ $63, R12
+	CMPQ R12, $64
+	JLT end9
+while10:
+	PREFETCHT1 (R11)
+	ADDQ $64, R11
+	ADDQ $-64, R12
+	CMPQ R12, $64
+	JGE while10
+end9:
+	ADDQ $8, DI
+	ADDQ $-1, R8
+	DECQ R10
+	JNE repeat8
+fetched7:
+	MOVQ CX, R10
+	LEAQ (CX)(SI*8), R10
+	LEAQ (R10)(SI*8), R10
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x7b; BYTE $0x49; BYTE $0xc0 // tilezero tmm0
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x7b; BYTE $0x49; BYTE $0xc8 // tilezero tmm1
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x7b; BYTE $0x49; BYTE $0xd0 // tilezero tmm2
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x7b; BYTE $0x49; BYTE $0xd8 // tilezero tmm3
+	MOVQ AX, R10
+	LEAQ (AX)(DX*8), R11
+	LEAQ (R11)(DX*8), R11
+	MOVQ a_B+8(FP), R12
+	MOVQ a_Depth+64(FP), R13
+	CMPQ R13, $16
+	JLT end11
+while12:
+	LEAQ (R12)(BX*8), R14
+	LEAQ (R14)(BX*8), R14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1e; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R14)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1e; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R14)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xac; BYTE $0x13; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm5, (R11)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xdd // tdpbf16ps tmm3, tmm5, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1c; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R12)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1c; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R12)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xdd // tdpbf16ps tmm3, tmm5, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, 64(R10)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xac; BYTE $0x13; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm5, 64(R11)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xdd // tdpbf16ps tmm3, tmm5, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1e; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R14)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1e; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R14)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xdd // tdpbf16ps tmm3, tmm5, tmm7
+	ADDQ $128, R10
+	ADDQ $128, R11
+	LEAQ (R12)(BX*8), R12
+	LEAQ (R12)(BX*8), R12
+	LEAQ (R12)(BX*8), R12
+	LEAQ (R12)(BX*8), R12
+	ADDQ $-16, R13
+	CMPQ R13, $16
+	JGE while12
+end11:
+	MOVQ CX, R10
+	LEAQ (CX)(SI*8), R11
+	LEAQ (R11)(SI*8), R11
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x84; BYTE $0x32; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm0, (R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x8c; BYTE $0x32; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm1, 64(R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x94; BYTE $0x33; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm2, (R11)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x9c; BYTE $0x33; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm3, 64(R11)(SI*1)
+	MOVQ a_Prefetch_Pace+96(FP), R10
+repeat14:
+	CMPQ R8, $1
+	JLT fetched13
+	MOVQ (DI), R11
+	MOVQ a_Prefetch_AheadBytes+88(FP), R12
+	ADDQ $63, R12
+	CMPQ R12, $64
+	JLT end15
+while16:
+	PREFETCHT1 (R11)
+	ADDQ $64, R11
+	ADDQ $-64, R12
+	CMPQ R12, $64
+	JGE while16
+end15:
+	ADDQ $8, DI
+	ADDQ $-1, R8
+	DECQ R10
+	JNE repeat14
+fetched13:
+	MOVQ a_Prefetch_Pace+96(FP), R10
+repeat18:
+	CMPQ R8, $1
+	JLT fetched17
+	MOVQ (DI), R11
+	MOVQ a_Prefetch_AheadBytes+88(FP), R12
+	ADDQ $63, R12
+	CMPQ R12, $64
+	JLT end19
+while20:
+	PREFETCHT1 (R11)
+	ADDQ $64, R11
+	ADDQ $-64, R12
+	CMPQ R12, $64
+	JGE while20
+end19:
+	ADDQ $8, DI
+	ADDQ $-1, R8
+	DECQ R10
+	JNE repeat18
+fetched17:
+	MOVQ CX, R10
+	LEAQ (CX)(SI*8), R10
+	LEAQ (R10)(SI*8), R10
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x7b; BYTE $0x49; BYTE $0xc0 // tilezero tmm0
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x7b; BYTE $0x49; BYTE $0xc8 // tilezero tmm1
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x7b; BYTE $0x49; BYTE $0xd0 // tilezero tmm2
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x7b; BYTE $0x49; BYTE $0xd8 // tilezero tmm3
+	MOVQ AX, R10
+	LEAQ (AX)(DX*8), R11
+	LEAQ (R11)(DX*8), R11
+	MOVQ a_B+8(FP), R12
+	MOVQ a_Depth+64(FP), R13
+	CMPQ R13, $16
+	JLT end21
+while22:
+	LEAQ (R12)(BX*8), R14
+	LEAQ (R14)(BX*8), R14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1e; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, 128(R14)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1e; BYTE $0xc0; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 192(R14)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xac; BYTE $0x13; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm5, (R11)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xdd // tdpbf16ps tmm3, tmm5, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1c; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, 128(R12)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1c; BYTE $0xc0; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 192(R12)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xdd // tdpbf16ps tmm3, tmm5, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, 64(R10)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xac; BYTE $0x13; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm5, 64(R11)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xdd // tdpbf16ps tmm3, tmm5, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1e; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, 128(R14)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1e; BYTE $0xc0; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 192(R14)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xdd // tdpbf16ps tmm3, tmm5, tmm7
+	ADDQ $128, R10
+	ADDQ $128, R11
+	LEAQ (R12)(BX*8), R12
+	LEAQ (R12)(BX*8), R12
+	LEAQ (R12)(BX*8), R12
+	LEAQ (R12)(BX*8), R12
+	ADDQ $-16, R13
+	CMPQ R13, $16
+	JGE while22
+end21:
+	MOVQ CX, R10
+	LEAQ (CX)(SI*8), R11
+	LEAQ (R11)(SI*8), R11
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x84; BYTE $0x32; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm0, 128(R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x8c; BYTE $0x32; BYTE $0xc0; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm1, 192(R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x94; BYTE $0x33; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm2, 128(R11)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x9c; BYTE $0x33; BYTE $0xc0; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm3, 192(R11)(SI*1)
+	LEAQ (AX)(DX*8), AX
+	LEAQ (AX)(DX*8), AX
+	LEAQ (AX)(DX*8), AX
+	LEAQ (AX)(DX*8), AX
+	LEAQ (CX)(SI*8), CX
+	LEAQ (CX)(SI*8), CX
+	LEAQ (CX)(SI*8), CX
+	LEAQ (CX)(SI*8), CX
+	ADDQ $-32, R9
+	CMPQ R9, $32
+	JGE while2
+end1:
+	CMPQ R9, $16
+	JLT end23
+while24:
+	MOVQ a_Prefetch_Pace+96(FP), R10
+repeat26:
+	CMPQ R8, $1
+	JLT fetched25
+	MOVQ (DI), R11
+	MOVQ a_Prefetch_AheadBytes+88(FP), R12
+	ADDQ $63, R12
+	CMPQ R12, $64
+	JLT end27
+while28:
+	PREFETCHT1 (R11)
+	ADDQ $64, R11
+	ADDQ $-64, R12
+	CMPQ R12, $64
+	JGE while28
+end27:
+	ADDQ $8, DI
+	ADDQ $-1, R8
+	DECQ R10
+	JNE repeat26
+fetched25:
+	MOVQ CX, R10
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x7b; BYTE $0x49; BYTE $0xc0 // tilezero tmm0
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x7b; BYTE $0x49; BYTE $0xc8 // tilezero tmm1
+	MOVQ AX, R10
+	MOVQ a_B+8(FP), R11
+	MOVQ a_Depth+64(FP), R12
+	CMPQ R12, $16
+	JLT end29
+while30:
+	LEAQ (R11)(BX*8), R13
+	LEAQ (R13)(BX*8), R13
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1d; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R13)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1d; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R13)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1b; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R11)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1b; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R11)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, 64(R10)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1d; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R13)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1d; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R13)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	ADDQ $128, R10
+	LEAQ (R11)(BX*8), R11
+	LEAQ (R11)(BX*8), R11
+	LEAQ (R11)(BX*8), R11
+	LEAQ (R11)(BX*8), R11
+	ADDQ $-16, R12
+	CMPQ R12, $16
+	JGE while30
+end29:
+	MOVQ CX, R10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x84; BYTE $0x32; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm0, (R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x8c; BYTE $0x32; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm1, 64(R10)(SI*1)
+	MOVQ a_Prefetch_Pace+96(FP), R10
+repeat32:
+	CMPQ R8, $1
+	JLT fetched31
+	MOVQ (DI), R11
+	MOVQ a_Prefetch_AheadBytes+88(FP), R12
+	ADDQ $63, R12
+	CMPQ R12, $64
+	JLT end33
+while34:
+	PREFETCHT1 (R11)
+	ADDQ $64, R11
+	ADDQ $-64, R12
+	CMPQ R12, $64
+	JGE while34
+end33:
+	ADDQ $8, DI
+	ADDQ $-1, R8
+	DECQ R10
+	JNE repeat32
+fetched31:
+	MOVQ CX, R10
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x7b; BYTE $0x49; BYTE $0xc0 // tilezero tmm0
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x7b; BYTE $0x49; BYTE $0xc8 // tilezero tmm1
+	MOVQ AX, R10
+	MOVQ a_B+8(FP), R11
+	MOVQ a_Depth+64(FP), R12
+	CMPQ R12, $16
+	JLT end35
+while36:
+	LEAQ (R11)(BX*8), R13
+	LEAQ (R13)(BX*8), R13
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1d; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, 128(R13)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1d; BYTE $0xc0; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 192(R13)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1b; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, 128(R11)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1b; BYTE $0xc0; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 192(R11)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, 64(R10)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1d; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, 128(R13)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1d; BYTE $0xc0; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 192(R13)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	ADDQ $128, R10
+	LEAQ (R11)(BX*8), R11
+	LEAQ (R11)(BX*8), R11
+	LEAQ (R11)(BX*8), R11
+	LEAQ (R11)(BX*8), R11
+	ADDQ $-16, R12
+	CMPQ R12, $16
+	JGE while36
+end35:
+	MOVQ CX, R10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x84; BYTE $0x32; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm0, 128(R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x8c; BYTE $0x32; BYTE $0xc0; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm1, 192(R10)(SI*1)
+	LEAQ (AX)(DX*8), AX
+	LEAQ (AX)(DX*8), AX
+	LEAQ (CX)(SI*8), CX
+	LEAQ (CX)(SI*8), CX
+	ADDQ $-16, R9
+	CMPQ R9, $16
+	JGE while24
+end23:
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x78; BYTE $0x49; BYTE $0xc0 // tilerelease
+	MOVQ a_Lane+24(FP), AX
+	VMOVUPS (AX), Z0
+	MOVQ a_Lane+24(FP), AX
+	VMOVUPS 64(AX), Z1
+	MOVQ a_Lane+24(FP), AX
+	VMOVUPS 128(AX), Z2
+	MOVQ a_Lane+24(FP), AX
+	VMOVUPS 192(AX), Z3
+	MOVQ a_C+16(FP), AX
+	MOVQ a_CStride+48(FP), CX
+	MOVQ a_Rows+56(FP), DX
+repeat37:
+	VMAXPS (AX), Z0, Z0
+	VMAXPS 64(AX), Z1, Z1
+	VMAXPS 128(AX), Z2, Z2
+	VMAXPS 192(AX), Z3, Z3
+	ADDQ CX, AX
+	DECQ DX
+	JNE repeat37
+	MOVQ a_Lane+24(FP), AX
+	VMOVUPS Z0, (AX)
+	MOVQ a_Lane+24(FP), AX
+	VMOVUPS Z1, 64(AX)
+	MOVQ a_Lane+24(FP), AX
+	VMOVUPS Z2, 128(AX)
+	MOVQ a_Lane+24(FP), AX
+	VMOVUPS Z3, 192(AX)
+	VZEROUPPER
+	RET
+
+TEXT ·amxPartsValues3(SB), NOSPLIT, $0-104
+	MOVQ a_Lane+24(FP), AX
+	VMOVUPS (AX), Z0
+	MOVQ a_Lane+24(FP), AX
+	VMOVUPS 64(AX), Z1
+	MOVQ a_Lane+24(FP), AX
+	VMOVUPS 128(AX), Z2
+	MOVQ a_Lane+24(FP), AX
+	VMOVUPS 192(AX), Z3
+	MOVQ a_C+16(FP), AX
+	MOVQ a_CStride+48(FP), CX
+	MOVQ a_Rows+56(FP), DX
+repeat1:
+	VMOVUPS (AX), Z4
+	VMULPS Z0, Z4, Z4
+	VMOVUPS Z4, (AX)
+	VMOVUPS 64(AX), Z4
+	VMULPS Z1, Z4, Z4
+	VMOVUPS Z4, 64(AX)
+	VMOVUPS 128(AX), Z4
+	VMULPS Z2, Z4, Z4
+	VMOVUPS Z4, 128(AX)
+	VMOVUPS 192(AX), Z4
+	VMULPS Z3, Z4, Z4
+	VMOVUPS Z4, 192(AX)
+	ADDQ CX, AX
+	DECQ DX
+	JNE repeat1
+	MOVQ a_A+0(FP), AX
+	MOVQ a_C+16(FP), CX
+	MOVQ a_AStride+32(FP), DX
+	MOVQ a_BStride+40(FP), BX
+	MOVQ a_CStride+48(FP), SI
+	MOVQ a_Prefetch_Ahead+72(FP), DI
+	MOVQ a_Prefetch_AheadRows+80(FP), R8
+	LEAQ constants<>+0(SB), R9
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x78; BYTE $0x49; BYTE $0x84; BYTE $0x21; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // ldtilecfg (R9)
+	MOVQ a_Rows+56(FP), R9
+	CMPQ R9, $32
+	JLT end2
+while3:
+	MOVQ a_Prefetch_Pace+96(FP), R10
+repeat5:
+	CMPQ R8, $1
+	JLT fetched4
+	MOVQ (DI), R11
+	MOVQ a_Prefetch_AheadBytes+88(FP), R12
+	ADDQ $63, R12
+	CMPQ R12, $64
+	JLT end6
+while7:
+	PREFETCHT1 (R11)
+	ADDQ $64, R11
+	ADDQ $-64, R12
+	CMPQ R12, $64
+	JGE while7
+end6:
+	ADDQ $8, DI
+	ADDQ $-1, R8
+	DECQ R10
+	JNE repeat5
+fetched4:
+	MOVQ a_Prefetch_Pace+96(FP), R10
+repeat9:
+	CMPQ R8, $1
+	JLT fetched8
+	MOVQ (DI), R11
+	MOVQ a_Prefetch_AheadBytes+88(FP), R12
+	ADDQ $63, R12
+	CMPQ R12, $64
+	JLT end10
+while11:
+	PREFETCHT1 (R11)
+	ADDQ $64, R11
+	ADDQ $-64, R12
+	CMPQ R12, $64
+	JGE while11
+end10:
+	ADDQ $8, DI
+	ADDQ $-1, R8
+	DECQ R10
+	JNE repeat9
+fetched8:
+	MOVQ CX, R10
+	LEAQ (CX)(SI*8), R11
+	LEAQ (R11)(SI*8), R11
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0x84; BYTE $0x32; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm0, (R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0x8c; BYTE $0x32; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm1, 64(R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0x94; BYTE $0x33; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm2, (R11)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0x9c; BYTE $0x33; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm3, 64(R11)(SI*1)
+	MOVQ AX, R10
+	LEAQ (AX)(DX*8), R11
+	LEAQ (R11)(DX*8), R11
+	MOVQ a_B+8(FP), R12
+	MOVQ a_Depth+64(FP), R13
+	CMPQ R13, $16
+	JLT end12
+while13:
+	LEAQ (R12)(BX*8), R14
+	LEAQ (R14)(BX*8), R14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1e; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R14)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1e; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R14)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xac; BYTE $0x13; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm5, (R11)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xdd // tdpbf16ps tmm3, tmm5, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1c; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R12)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1c; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R12)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xdd // tdpbf16ps tmm3, tmm5, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, 64(R10)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xac; BYTE $0x13; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm5, 64(R11)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xdd // tdpbf16ps tmm3, tmm5, tmm7
+	ADDQ $128, R10
+	ADDQ $128, R11
+	LEAQ (R12)(BX*8), R12
+	LEAQ (R12)(BX*8), R12
+	LEAQ (R12)(BX*8), R12
+	LEAQ (R12)(BX*8), R12
+	ADDQ $-16, R13
+	CMPQ R13, $16
+	JGE while13
+end12:
+	MOVQ CX, R10
+	LEAQ (CX)(SI*8), R11
+	LEAQ (R11)(SI*8), R11
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x84; BYTE $0x32; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm0, (R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x8c; BYTE $0x32; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm1, 64(R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x94; BYTE $0x33; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm2, (R11)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x9c; BYTE $0x33; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm3, 64(R11)(SI*1)
+	MOVQ a_Prefetch_Pace+96(FP), R10
+repeat15:
+	CMPQ R8, $1
+	JLT fetched14
+	MOVQ (DI), R11
+	MOVQ a_Prefetch_AheadBytes+88(FP), R12
+	ADDQ $63, R12
+	CMPQ R12, $64
+	JLT end16
+while17:
+	PREFETCHT1 (R11)
+	ADDQ $64, R11
+	ADDQ $-64, R12
+	CMPQ R12, $64
+	JGE while17
+end16:
+	ADDQ $8, DI
+	ADDQ $-1, R8
+	DECQ R10
+	JNE repeat15
+fetched14:
+	MOVQ a_Prefetch_Pace+96(FP), R10
+repeat19:
+	CMPQ R8, $1
+	JLT fetched18
+	MOVQ (DI), R11
+	MOVQ a_Prefetch_AheadBytes+88(FP), R12
+	ADDQ $63, R12
+	CMPQ R12, $64
+	JLT end20
+while21:
+	PREFETCHT1 (R11)
+	ADDQ $64, R11
+	ADDQ $-64, R12
+	CMPQ R12, $64
+	JGE while21
+end20:
+	ADDQ $8, DI
+	ADDQ $-1, R8
+	DECQ R10
+	JNE repeat19
+fetched18:
+	MOVQ CX, R10
+	LEAQ (CX)(SI*8), R11
+	LEAQ (R11)(SI*8), R11
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0x84; BYTE $0x32; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm0, 128(R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0x8c; BYTE $0x32; BYTE $0xc0; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm1, 192(R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0x94; BYTE $0x33; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm2, 128(R11)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0x9c; BYTE $0x33; BYTE $0xc0; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm3, 192(R11)(SI*1)
+	MOVQ AX, R10
+	LEAQ (AX)(DX*8), R11
+	LEAQ (R11)(DX*8), R11
+	MOVQ a_B+8(FP), R12
+	MOVQ a_Depth+64(FP), R13
+	CMPQ R13, $16
+	JLT end22
+while23:
+	LEAQ (R12)(BX*8), R14
+	LEAQ (R14)(BX*8), R14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1e; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, 128(R14)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1e; BYTE $0xc0; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 192(R14)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xac; BYTE $0x13; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm5, (R11)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xdd // tdpbf16ps tmm3, tmm5, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1c; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, 128(R12)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1c; BYTE $0xc0; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 192(R12)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xdd // tdpbf16ps tmm3, tmm5, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, 64(R10)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xac; BYTE $0x13; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm5, 64(R11)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xd5 // tdpbf16ps tmm2, tmm5, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xdd // tdpbf16ps tmm3, tmm5, tmm7
+	ADDQ $128, R10
+	ADDQ $128, R11
+	LEAQ (R12)(BX*8), R12
+	LEAQ (R12)(BX*8), R12
+	LEAQ (R12)(BX*8), R12
+	LEAQ (R12)(BX*8), R12
+	ADDQ $-16, R13
+	CMPQ R13, $16
+	JGE while23
+end22:
+	MOVQ CX, R10
+	LEAQ (CX)(SI*8), R11
+	LEAQ (R11)(SI*8), R11
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x84; BYTE $0x32; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm0, 128(R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x8c; BYTE $0x32; BYTE $0xc0; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm1, 192(R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x94; BYTE $0x33; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm2, 128(R11)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x9c; BYTE $0x33; BYTE $0xc0; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm3, 192(R11)(SI*1)
+	LEAQ (AX)(DX*8), AX
+	LEAQ (AX)(DX*8), AX
+	LEAQ (AX)(DX*8), AX
+	LEAQ (AX)(DX*8), AX
+	LEAQ (CX)(SI*8), CX
+	LEAQ (CX)(SI*8), CX
+	LEAQ (CX)(SI*8), CX
+	LEAQ (CX)(SI*8), CX
+	ADDQ $-32, R9
+	CMPQ R9, $32
+	JGE while3
+end2:
+	CMPQ R9, $16
+	JLT end24
+while25:
+	MOVQ a_Prefetch_Pace+96(FP), R10
+repeat27:
+	CMPQ R8, $1
+	JLT fetched26
+	MOVQ (DI), R11
+	MOVQ a_Prefetch_AheadBytes+88(FP), R12
+	ADDQ $63, R12
+	CMPQ R12, $64
+	JLT end28
+while29:
+	PREFETCHT1 (R11)
+	ADDQ $64, R11
+	ADDQ $-64, R12
+	CMPQ R12, $64
+	JGE while29
+end28:
+	ADDQ $8, DI
+	ADDQ $-1, R8
+	DECQ R10
+	JNE repeat27
+fetched26:
+	MOVQ CX, R10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0x84; BYTE $0x32; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm0, (R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0x8c; BYTE $0x32; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm1, 64(R10)(SI*1)
+	MOVQ AX, R10
+	MOVQ a_B+8(FP), R11
+	MOVQ a_Depth+64(FP), R12
+	CMPQ R12, $16
+	JLT end30
+while31:
+	LEAQ (R11)(BX*8), R13
+	LEAQ (R13)(BX*8), R13
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1d; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R13)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1d; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R13)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1b; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, (R11)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1b; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 64(R11)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, 64(R10)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	ADDQ $128, R10
+	LEAQ (R11)(BX*8), R11
+	LEAQ (R11)(BX*8), R11
+	LEAQ (R11)(BX*8), R11
+	LEAQ (R11)(BX*8), R11
+	ADDQ $-16, R12
+	CMPQ R12, $16
+	JGE while31
+end30:
+	MOVQ CX, R10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x84; BYTE $0x32; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm0, (R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x8c; BYTE $0x32; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm1, 64(R10)(SI*1)
+	MOVQ a_Prefetch_Pace+96(FP), R10
+repeat33:
+	CMPQ R8, $1
+	JLT fetched32
+	MOVQ (DI), R11
+	MOVQ a_Prefetch_AheadBytes+88(FP), R12
+	ADDQ $63, R12
+	CMPQ R12, $64
+	JLT end34
+while35:
+	PREFETCHT1 (R11)
+	ADDQ $64, R11
+	ADDQ $-64, R12
+	CMPQ R12, $64
+	JGE while35
+end34:
+	ADDQ $8, DI
+	ADDQ $-1, R8
+	DECQ R10
+	JNE repeat33
+fetched32:
+	MOVQ CX, R10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0x84; BYTE $0x32; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm0, 128(R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0x8c; BYTE $0x32; BYTE $0xc0; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm1, 192(R10)(SI*1)
+	MOVQ AX, R10
+	MOVQ a_B+8(FP), R11
+	MOVQ a_Depth+64(FP), R12
+	CMPQ R12, $16
+	JLT end36
+while37:
+	LEAQ (R11)(BX*8), R13
+	LEAQ (R13)(BX*8), R13
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x00; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, (R10)(DX*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1d; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, 128(R13)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1d; BYTE $0xc0; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 192(R13)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xb4; BYTE $0x1b; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm6, 128(R11)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xbc; BYTE $0x1b; BYTE $0xc0; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm7, 192(R11)(BX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7b; BYTE $0x4b; BYTE $0xa4; BYTE $0x12; BYTE $0x40; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tileloadd tmm4, 64(R10)(DX*1)
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4a; BYTE $0x5c; BYTE $0xc4 // tdpbf16ps tmm0, tmm4, tmm6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x42; BYTE $0x5c; BYTE $0xcc // tdpbf16ps tmm1, tmm4, tmm7
+	ADDQ $128, R10
+	LEAQ (R11)(BX*8), R11
+	LEAQ (R11)(BX*8), R11
+	LEAQ (R11)(BX*8), R11
+	LEAQ (R11)(BX*8), R11
+	ADDQ $-16, R12
+	CMPQ R12, $16
+	JGE while37
+end36:
+	MOVQ CX, R10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x84; BYTE $0x32; BYTE $0x80; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm0, 128(R10)(SI*1)
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x7a; BYTE $0x4b; BYTE $0x8c; BYTE $0x32; BYTE $0xc0; BYTE $0x00; BYTE $0x00; BYTE $0x00 // tilestored tmm1, 192(R10)(SI*1)
+	LEAQ (AX)(DX*8), AX
+	LEAQ (AX)(DX*8), AX
+	LEAQ (CX)(SI*8), CX
+	LEAQ (CX)(SI*8), CX
+	ADDQ $-16, R9
+	CMPQ R9, $16
+	JGE while25
+end24:
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x78; BYTE $0x49; BYTE $0xc0 // tilerelease
+	VZEROUPPER
+	RET
+
+TEXT ·amxPartsWeigh(SB), NOSPLIT, $0-64
+	VMOVUPS constants<>+64(SB), Z0
+	VMOVUPS constants<>+128(SB), Z1
+	VMOVUPS constants<>+192(SB), Z2
+	VMOVUPS constants<>+256(SB), Z3
+	VMOVUPS constants<>+320(SB), Z4
+	VMOVUPS constants<>+384(SB), Z5
+	VMOVUPS constants<>+448(SB), Z6
+	VMOVUPS constants<>+512(SB), Z7
+	VMOVUPS constants<>+576(SB), Z8
+	VMOVUPS constants<>+640(SB), Z9
+	VMOVUPS constants<>+704(SB), Z10
+	VMOVUPS constants<>+768(SB), Z11
+	VMOVSD a_Factor+56(FP), X12
+	VCVTSD2SS X12, X12, X12
+	VBROADCASTSS X12, Z12
+	MOVQ a_Tile_Vectors+16(FP), AX
+	MOVQ $0, CX
+	MOVQ $0, DX
+	LEAQ (DX)(AX*8), DX
+	MOVQ $0, BX
+	LEAQ (BX)(DX*8), DX
+repeat1:
+	MOVQ a_Peak+24(FP), BX
+	VMOVUPS (BX)(CX*1), Z13
+	VXORPS X14, X14, X14
+	MOVQ a_Tile_Scores+0(FP), BX
+	LEAQ (BX)(CX*1), BX
+	MOVQ $0, SI
+	LEAQ (SI)(DX*8), SI
+	MOVQ $0, DI
+	LEAQ (DI)(SI*2), SI
+	MOVQ a_Tile_Rows+8(FP), DI
+	CMPQ DI, $32
+	JLT end2
+while3:
+	MOVQ $8, R8
+repeat4:
+	MOVQ BX, R9
+	ADDQ DX, BX
+	MOVQ BX, R10
+	ADDQ DX, BX
+	VMOVUPS (R9), Z15
+	VMOVUPS (R9)(SI*1), Z16
+	VMOVUPS (R10), Z17
+	VMOVUPS (R10)(SI*1), Z18
+	VSUBPS Z13, Z15, Z15
+	VMULPS Z12, Z15, Z15
+	VSUBPS Z13, Z16, Z16
+	VMULPS Z12, Z16, Z16
+	VSUBPS Z13, Z17, Z17
+	VMULPS Z12, Z17, Z17
+	VSUBPS Z13, Z18, Z18
+	VMULPS Z12, Z18, Z18
+	VREDUCEPS $1, Z15, Z19
+	VREDUCEPS $1, Z16, Z20
+	VREDUCEPS $1, Z17, Z21
+	VREDUCEPS $1, Z18, Z22
+	VMOVAPS Z1, Z23
+	VFMADD213PS Z2, Z19, Z23
+	VMOVAPS Z1, Z24
+	VFMADD213PS Z2, Z20, Z24
+	VMOVAPS Z1, Z25
+	VFMADD213PS Z2, Z21, Z25
+	VMOVAPS Z1, Z26
+	VFMADD213PS Z2, Z22, Z26
+	VFMADD213PS Z3, Z19, Z23
+	VFMADD213PS Z3, Z20, Z24
+	VFMADD213PS Z3, Z21, Z25
+	VFMADD213PS Z3, Z22, Z26
+	VFMADD213PS Z4, Z19, Z23
+	VFMADD213PS Z4, Z20, Z24
+	VFMADD213PS Z4, Z21, Z25
+	VFMADD213PS Z4, Z22, Z26
+	VFMADD213PS Z5, Z19, Z23
+	VFMADD213PS Z5, Z20, Z24
+	VFMADD213PS Z5, Z21, Z25
+	VFMADD213PS Z5, Z22, Z26
+	VCMPPS $21, Z0, Z15, K1
+	VSCALEFPS.Z Z15, Z23, K1, Z15
+	VCMPPS $21, Z0, Z16, K1
+	VSCALEFPS.Z Z16, Z24, K1, Z16
+	VCMPPS $21, Z0, Z17, K1
+	VSCALEFPS.Z Z17, Z25, K1, Z17
+	VCMPPS $21, Z0, Z18, K1
+	VSCALEFPS.Z Z18, Z26, K1, Z18
+	VADDPS Z16, Z15, Z19
+	VADDPS Z18, Z17, Z20
+	VADDPS Z20, Z19, Z19
+	VADDPS Z19, Z14, Z19
+	VMOVAPS Z19, Z14
+	VANDPS Z6, Z15, Z19
+	VANDPS Z6, Z16, Z20
+	VPSRLD $16, Z19, Z21
+	VPTERNLOGD $248, Z6, Z20, Z21
+	VMOVUPS Z21, (R9)
+	VSUBPS Z19, Z15, Z15
+	VSUBPS Z20, Z16, Z16
+	VPSRLD $16, Z15, Z15
+	VPTERNLOGD $248, Z6, Z16, Z15
+	VMOVUPS Z15, (R9)(SI*1)
+	VANDPS Z6, Z17, Z15
+	VANDPS Z6, Z18, Z16
+	VPSRLD $16, Z15, Z19
+	VPTERNLOGD $248, Z6, Z16, Z19
+	VMOVUPS Z19, (R10)
+	VSUBPS Z15, Z17, Z15
+	VSUBPS Z16, Z18, Z16
+	VPSRLD $16, Z15, Z15
+	VPTERNLOGD $248, Z6, Z16, Z15
+	VMOVUPS Z15, (R10)(SI*1)
+	DECQ R8
+	JNE repeat4
+	ADDQ SI, BX
+	ADDQ $-32, DI
+	CMPQ DI, $32
+	JGE while3
+end2:
+	MOVQ a_Max+32(FP), BX
+	VMOVUPS (BX)(CX*1), Z15
+	VSUBPS Z13, Z15, Z15
+	VMULPS Z12, Z15, Z15
+	VREDUCEPS $1, Z15, Z16
+	VMOVAPS Z7, Z17
+	VFMADD213PS Z8, Z16, Z17
+	VFMADD213PS Z9, Z16, Z17
+	VFMADD213PS Z10, Z16, Z17
+	VFMADD213PS Z11, Z16, Z17
+	VFMADD213PS Z5, Z16, Z17
+	VCMPPS $21, Z0, Z15, K1
+	VSCALEFPS.Z Z15, Z17, K1, Z15
+	MOVQ a_Sum+40(FP), BX
+	VMOVUPS (BX)(CX*1), Z16
+	VFMADD231PS Z15, Z16, Z14
+	MOVQ a_Sum+40(FP), BX
+	VMOVUPS Z14, (BX)(CX*1)
+	MOVQ a_Rescale+48(FP), BX
+	VMOVUPS Z15, (BX)(CX*1)
+	MOVQ a_Max+32(FP), BX
+	VMOVUPS Z13, (BX)(CX*1)
+	ADDQ $64, CX
+	DECQ AX
+	JNE repeat1
+	VZEROUPPER
+	RET
+
+TEXT ·amxPartsSplit(SB), NOSPLIT, $0-64
+	VMOVUPS constants<>+448(SB), Z0
+	VMOVUPS constants<>+832(SB), Z1
+	VMOVUPS constants<>+896(SB), Z2
+	MOVQ a_Dst+0(FP), AX
+	MOVQ a_Src+8(FP), CX
+	MOVQ a_DstStride+24(FP), DX
+	MOVQ a_SrcStride+32(FP), BX
+	MOVQ a_Rows+48(FP), SI
+repeat1:
+	MOVQ AX, DI
+	MOVQ CX, R8
+	MOVQ a_Columns+56(FP), R9
+	CMPQ R9, $32
+	JLT end2
+while3:
+	VCVTPH2PS (R8), Z3
+	VCVTPH2PS 32(R8), Z4
+	VRANGEPS $2, Z1, Z3, Z5
+	VMULPS Z2, Z5, Z5
+	VANDPS Z0, Z5, Z5
+	VRANGEPS $2, Z1, Z4, Z6
+	VMULPS Z2, Z6, Z6
+	VANDPS Z0, Z6, Z6
+	VPSRLD $16, Z5, Z7
+	VPTERNLOGD $248, Z0, Z6, Z7
+	VMOVUPS Z7, (DI)
+	VSUBPS Z5, Z3, Z3
+	VSUBPS Z6, Z4, Z4
+	VPSRLD $16, Z3, Z3
+	VPTERNLOGD $248, Z0, Z4, Z3
+	VMOVUPS Z3, 64(DI)
+	ADDQ $128, DI
+	ADDQ $64, R8
+	ADDQ $-32, R9
+	CMPQ R9, $32
+	JGE while3
+end2:
+	ADDQ DX, AX
+	ADDQ BX, CX
+	DECQ SI
+	JNE repeat1
+	VZEROUPPER
+	RET
+
 DATA constants<>+0(SB)/8, $0x0000000000000001
 DATA constants<>+8(SB)/8, $0x0000000000000000
 DATA constants<>+16(SB)/8, $0x0040004000400040
@@ -1973,4 +4446,116 @@ DATA constants<>+32(SB)/8, $0x0000000000000000
 DATA constants<>+40(SB)/8, $0x0000000000000000
 DATA constants<>+48(SB)/8, $0x1010101010101010
 DATA constants<>+56(SB)/8, $0x0000000000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $64
+DATA constants<>+64(SB)/8, $0xc2de0000c2de0000
+DATA constants<>+72(SB)/8, $0xc2de0000c2de0000
+DATA constants<>+80(SB)/8, $0xc2de0000c2de0000
+DATA constants<>+88(SB)/8, $0xc2de0000c2de0000
+DATA constants<>+96(SB)/8, $0xc2de0000c2de0000
+DATA constants<>+104(SB)/8, $0xc2de0000c2de0000
+DATA constants<>+112(SB)/8, $0xc2de0000c2de0000
+DATA constants<>+120(SB)/8, $0xc2de0000c2de0000
+DATA constants<>+128(SB)/8, $0x3c5152fb3c5152fb
+DATA constants<>+136(SB)/8, $0x3c5152fb3c5152fb
+DATA constants<>+144(SB)/8, $0x3c5152fb3c5152fb
+DATA constants<>+152(SB)/8, $0x3c5152fb3c5152fb
+DATA constants<>+160(SB)/8, $0x3c5152fb3c5152fb
+DATA constants<>+168(SB)/8, $0x3c5152fb3c5152fb
+DATA constants<>+176(SB)/8, $0x3c5152fb3c5152fb
+DATA constants<>+184(SB)/8, $0x3c5152fb3c5152fb
+DATA constants<>+192(SB)/8, $0x3d5ad0973d5ad097
+DATA constants<>+200(SB)/8, $0x3d5ad0973d5ad097
+DATA constants<>+208(SB)/8, $0x3d5ad0973d5ad097
+DATA constants<>+216(SB)/8, $0x3d5ad0973d5ad097
+DATA constants<>+224(SB)/8, $0x3d5ad0973d5ad097
+DATA constants<>+232(SB)/8, $0x3d5ad0973d5ad097
+DATA constants<>+240(SB)/8, $0x3d5ad0973d5ad097
+DATA constants<>+248(SB)/8, $0x3d5ad0973d5ad097
+DATA constants<>+256(SB)/8, $0x3e766e143e766e14
+DATA constants<>+264(SB)/8, $0x3e766e143e766e14
+DATA constants<>+272(SB)/8, $0x3e766e143e766e14
+DATA constants<>+280(SB)/8, $0x3e766e143e766e14
+DATA constants<>+288(SB)/8, $0x3e766e143e766e14
+DATA constants<>+296(SB)/8, $0x3e766e143e766e14
+DATA constants<>+304(SB)/8, $0x3e766e143e766e14
+DATA constants<>+312(SB)/8, $0x3e766e143e766e14
+DATA constants<>+320(SB)/8, $0x3f3171343f317134
+DATA constants<>+328(SB)/8, $0x3f3171343f317134
+DATA constants<>+336(SB)/8, $0x3f3171343f317134
+DATA constants<>+344(SB)/8, $0x3f3171343f317134
+DATA constants<>+352(SB)/8, $0x3f3171343f317134
+DATA constants<>+360(SB)/8, $0x3f3171343f317134
+DATA constants<>+368(SB)/8, $0x3f3171343f317134
+DATA constants<>+376(SB)/8, $0x3f3171343f317134
+DATA constants<>+384(SB)/8, $0x3f8000003f800000
+DATA constants<>+392(SB)/8, $0x3f8000003f800000
+DATA constants<>+400(SB)/8, $0x3f8000003f800000
+DATA constants<>+408(SB)/8, $0x3f8000003f800000
+DATA constants<>+416(SB)/8, $0x3f8000003f800000
+DATA constants<>+424(SB)/8, $0x3f8000003f800000
+DATA constants<>+432(SB)/8, $0x3f8000003f800000
+DATA constants<>+440(SB)/8, $0x3f8000003f800000
+DATA constants<>+448(SB)/8, $0xffff0000ffff0000
+DATA constants<>+456(SB)/8, $0xffff0000ffff0000
+DATA constants<>+464(SB)/8, $0xffff0000ffff0000
+DATA constants<>+472(SB)/8, $0xffff0000ffff0000
+DATA constants<>+480(SB)/8, $0xffff0000ffff0000
+DATA constants<>+488(SB)/8, $0xffff0000ffff0000
+DATA constants<>+496(SB)/8, $0xffff0000ffff0000
+DATA constants<>+504(SB)/8, $0xffff0000ffff0000
+DATA constants<>+512(SB)/8, $0x3aea93323aea9332
+DATA constants<>+520(SB)/8, $0x3aea93323aea9332
+DATA constants<>+528(SB)/8, $0x3aea93323aea9332
+DATA constants<>+536(SB)/8, $0x3aea93323aea9332
+DATA constants<>+544(SB)/8, $0x3aea93323aea9332
+DATA constants<>+552(SB)/8, $0x3aea93323aea9332
+DATA constants<>+560(SB)/8, $0x3aea93323aea9332
+DATA constants<>+568(SB)/8, $0x3aea93323aea9332
+DATA constants<>+576(SB)/8, $0x3c16ae2f3c16ae2f
+DATA constants<>+584(SB)/8, $0x3c16ae2f3c16ae2f
+DATA constants<>+592(SB)/8, $0x3c16ae2f3c16ae2f
+DATA constants<>+600(SB)/8, $0x3c16ae2f3c16ae2f
+DATA constants<>+608(SB)/8, $0x3c16ae2f3c16ae2f
+DATA constants<>+616(SB)/8, $0x3c16ae2f3c16ae2f
+DATA constants<>+624(SB)/8, $0x3c16ae2f3c16ae2f
+DATA constants<>+632(SB)/8, $0x3c16ae2f3c16ae2f
+DATA constants<>+640(SB)/8, $0x3d63fa573d63fa57
+DATA constants<>+648(SB)/8, $0x3d63fa573d63fa57
+DATA constants<>+656(SB)/8, $0x3d63fa573d63fa57
+DATA constants<>+664(SB)/8, $0x3d63fa573d63fa57
+DATA constants<>+672(SB)/8, $0x3d63fa573d63fa57
+DATA constants<>+680(SB)/8, $0x3d63fa573d63fa57
+DATA constants<>+688(SB)/8, $0x3d63fa573d63fa57
+DATA constants<>+696(SB)/8, $0x3d63fa573d63fa57
+DATA constants<>+704(SB)/8, $0x3e75f8ca3e75f8ca
+DATA constants<>+712(SB)/8, $0x3e75f8ca3e75f8ca
+DATA constants<>+720(SB)/8, $0x3e75f8ca3e75f8ca
+DATA constants<>+728(SB)/8, $0x3e75f8ca3e75f8ca
+DATA constants<>+736(SB)/8, $0x3e75f8ca3e75f8ca
+DATA constants<>+744(SB)/8, $0x3e75f8ca3e75f8ca
+DATA constants<>+752(SB)/8, $0x3e75f8ca3e75f8ca
+DATA constants<>+760(SB)/8, $0x3e75f8ca3e75f8ca
+DATA constants<>+768(SB)/8, $0x3f31721f3f31721f
+DATA constants<>+776(SB)/8, $0x3f31721f3f31721f
+DATA constants<>+784(SB)/8, $0x3f31721f3f31721f
+DATA constants<>+792(SB)/8, $0x3f31721f3f31721f
+DATA constants<>+800(SB)/8, $0x3f31721f3f31721f
+DATA constants<>+808(SB)/8, $0x3f31721f3f31721f
+DATA constants<>+816(SB)/8, $0x3f31721f3f31721f
+DATA constants<>+824(SB)/8, $0x3f31721f3f31721f
+DATA constants<>+832(SB)/8, $0x4780000047800000
+DATA constants<>+840(SB)/8, $0x4780000047800000
+DATA constants<>+848(SB)/8, $0x4780000047800000
+DATA constants<>+856(SB)/8, $0x4780000047800000
+DATA constants<>+864(SB)/8, $0x4780000047800000
+DATA constants<>+872(SB)/8, $0x4780000047800000
+DATA constants<>+880(SB)/8, $0x4780000047800000
+DATA constants<>+888(SB)/8, $0x4780000047800000
+DATA constants<>+896(SB)/8, $0x3f7ffff03f7ffff0
+DATA constants<>+904(SB)/8, $0x3f7ffff03f7ffff0
+DATA constants<>+912(SB)/8, $0x3f7ffff03f7ffff0
+DATA constants<>+920(SB)/8, $0x3f7ffff03f7ffff0
+DATA constants<>+928(SB)/8, $0x3f7ffff03f7ffff0
+DATA constants<>+936(SB)/8, $0x3f7ffff03f7ffff0
+DATA constants<>+944(SB)/8, $0x3f7ffff03f7ffff0
+DATA constants<>+952(SB)/8, $0x3f7ffff03f7ffff0
+GLOBL constants<>(SB), RODATA|NOPTR, $960

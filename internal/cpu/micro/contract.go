@@ -100,6 +100,11 @@ type Pairs struct {
 	Rotate [types][2]func(Rotate)
 	// Burn is that of Set, with 2·Grain² times the arithmetic.
 	Burn func(Rounds)
+
+	// Split is nil except in a Family's Parts. It turns each run of 2·Grain float16 into Grain pairs of high parts and
+	// then Grain of low ones, where pair i has elements i and i+Grain. Two parts are bfloat16, and add up to their element.
+	// There, A and B are such runs along k, Depth counts the high pairs, and Weigh leaves its weights so too.
+	Split func(Convert)
 }
 
 // Product is a matrix product whose left elements are broadcast and whose right rows are vectors.

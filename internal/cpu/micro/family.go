@@ -11,6 +11,8 @@ type Family struct {
 	// Pairs is nil unless the family adds bfloat16 products to the one named Base.
 	Pairs *Pairs
 	Base  string
+	// Parts, if not nil, puts attention in float16 through the same products. It has only the kernels that this needs.
+	Parts *Pairs
 	// flushing is Single with the Narrow of Pairs.
 	flushing *Set
 }

@@ -22,7 +22,10 @@ func supported() []*Family {
 	if cpuid.CPU.Supports(cpuid.AMXTILE, cpuid.AMXBF16) && tilesGranted() {
 		tiles := amxPairs()
 		tiles.Weigh, tiles.Pack, tiles.Narrow, tiles.Rotate = paired.Pairs.Weigh, paired.Pairs.Pack, paired.Pairs.Narrow, paired.Pairs.Rotate
-		families = append([]*Family{avx512.pairing("amx", tiles)}, families...)
+		amx := avx512.pairing("amx", tiles)
+		amx.Parts = amxParts()
+		amx.Parts.Pack = tiles.Pack
+		families = append([]*Family{amx}, families...)
 	}
 	return families
 }

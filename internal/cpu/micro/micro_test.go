@@ -208,3 +208,22 @@ func testConversions[T Real](t *testing.T, s *Set) {
 }
 
 func TestConversions(t *testing.T) { eachSet(t, testConversions[float32], testConversions[float64]) }
+
+func TestPartsAddUp(t *testing.T) {
+	parts := Families[0].Parts
+	if parts == nil {
+		t.Skip("no family here splits float16")
+	}
+	halves, pairs := make([]uint16, 1<<16), make([][2]uint16, 1<<16)
+	for i := range halves {
+		halves[i] = uint16(i)
+	}
+	parts.Split(Convert{Dst: start(pairs), Src: start(halves), Rows: 1, Columns: len(halves)})
+	for i := range halves {
+		first, side := i-i%(2*parts.Grain)+i%parts.Grain, i/parts.Grain%2
+		high, low := tensor.Load(tensor.BFloat16, start(pairs[first][side:])), tensor.Load(tensor.BFloat16, start(pairs[first+parts.Grain][side:]))
+		if x := tensor.Load(tensor.Float16, start(halves[i:])); !same(high+low, x) || x != 0 && high*low <= 0 {
+			t.Fatalf("%v is split into %v and %v", x, high, low)
+		}
+	}
+}

@@ -17,16 +17,27 @@ const (
 	firstB = 6
 )
 
+// term is a product of one part of A and one of B. A bfloat16 has only the high part.
+type term struct{ a, b int }
+
+const (
+	high = iota
+	low
+)
+
+var wholeTerm = []term{{high, high}}
+
 // describeTiles is the products of the micro.Pairs of AMX.
 func describeTiles() *file {
 	f := newFile(avx512Target, "amx")
 	s := f.begin("Pairs", float32Type, fmt.Sprintf("Pairs{Grain: %d, PairedMatMul: avx512matmulTiles()}", tileRows))
 	for n := range f.vectors {
-		s.add("Product", func(k kernel) { amx{k}.scores(n + 1) }, "Scores", n)
-		s.add("Product", func(k kernel) { amx{k}.values(n + 1) }, "Values", n)
+		s.add("Product", func(k kernel) { amx{k}.scores(n+1, wholeTerm) }, "Scores", n)
+		s.add("Product", func(k kernel) { amx{k}.values(n+1, wholeTerm) }, "Values", n)
 	}
 	s.add("Rounds", func(k kernel) { amx{k}.burn() }, "Burn")
 	s.end()
+	describeParts(f)
 	return f
 }
 
@@ -82,16 +93,18 @@ func (m amx) withTiles(body func()) {
 }
 
 // product sets C to A·B, or adds that to it.
-func (m amx) product(vectors int, add bool) {
+func (m amx) product(vectors int, terms []term, add bool) {
+	parts := min(len(terms), 2)
 	a, c := m.Argument("A"), m.Argument("C")
 	aStride, bStride, cStride := m.Argument("AStride"), m.Argument("BStride"), m.Argument("CStride")
+	under := func(start, stride Reg) Reg { return m.Address(m.Address(start.Plus(stride, 8)).Plus(stride, 8)) }
 	// below is the starts of one or two tiles, one under the other.
 	below := func(start, stride Reg, height int) []Reg {
 		return each(height, func(i int) Reg {
 			if i == 0 {
 				return m.Copy(start)
 			}
-			return m.Address(m.Address(start.Plus(stride, 8)).Plus(stride, 8))
+			return under(start, stride)
 		})
 	}
 	square := func(height, first, width int) {
@@ -109,17 +122,29 @@ func (m amx) product(vectors int, add bool) {
 		}
 		rows, b := below(a, aStride, height), m.Argument("B")
 		m.While(m.Argument("Depth"), tileRows, func() {
-			for i, row := range rows {
-				m.load(firstA+i, row.Plus(aStride, 1))
-				m.Advance(row, m.bytes)
-				for v := range width {
-					if i == 0 {
-						m.load(firstB+v, b.Plus(bStride, 1).At((first+v)*m.bytes))
+			bParts := each(parts, func(part int) Reg {
+				if part == high {
+					return b
+				}
+				return under(b, bStride)
+			})
+			for n, t := range terms {
+				for i, row := range rows {
+					if n == 0 || t.a != terms[n-1].a {
+						m.load(firstA+i, row.Plus(aStride, 1).At(t.a*m.bytes))
 					}
-					m.multiply(2*i+v, firstA+i, firstB+v)
+					for v := range width {
+						if i == 0 && (n == 0 || t.b != terms[n-1].b) {
+							m.load(firstB+v, bParts[t.b].Plus(bStride, 1).At((first+v)*m.bytes))
+						}
+						m.multiply(2*i+v, firstA+i, firstB+v)
+					}
 				}
 			}
-			m.AdvanceBy(b, bStride, tileRows)
+			for _, row := range rows {
+				m.Advance(row, parts*m.bytes)
+			}
+			m.AdvanceBy(b, bStride, parts*tileRows)
 		})
 		sums(m.store)
 	}
@@ -151,16 +176,16 @@ func (m amx) rowsOfC(vectors int, visit func(at Mem, lane Vec)) []Vec {
 	return lanes
 }
 
-func (m amx) scores(vectors int) {
-	m.product(vectors, false)
+func (m amx) scores(vectors int, terms []term) {
+	m.product(vectors, terms, false)
 	for v, peak := range m.rowsOfC(vectors, func(at Mem, peak Vec) { m.x86().op("VMAXPS", at, peak, peak) }) {
 		m.Store(m.real, m.Argument("Lane").At(v*m.bytes), peak)
 	}
 }
 
-func (m amx) values(vectors int) {
+func (m amx) values(vectors int, terms []term) {
 	m.rowsOfC(vectors, func(at Mem, rescale Vec) { m.Store(m.real, at, m.Mul(m.Load(m.real, at), rescale)) })
-	m.product(vectors, true)
+	m.product(vectors, terms, true)
 }
 
 func (m amx) burn() {

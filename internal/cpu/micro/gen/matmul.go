@@ -20,7 +20,7 @@ func describeMatMuls() (files []*file) {
 			describePairedMatMul(f, "Pairs", func(k kernel, vectors int, add bool) {
 				product{vectors: vectors, multiply: k.dotPairs, finish: k.storeSums(add)}.describe(k)
 			})
-			describePairedMatMul(f, "Tiles", func(k kernel, vectors int, add bool) { amx{k}.product(vectors, add) })
+			describePairedMatMul(f, "Tiles", func(k kernel, vectors int, add bool) { amx{k}.product(vectors, wholeTerm, add) })
 		}
 		files = append(files, f)
 	}

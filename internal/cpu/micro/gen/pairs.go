@@ -69,9 +69,11 @@ func (k kernel) pair(even, odd Vec) Vec {
 	return k.x86().result("VPERMW", halves, k.Pattern(order))
 }
 
+// pairedTerms of the exponential leave an error of 6e-6, far below that of rounding to half precision.
+const pairedTerms = 4
+
 func (k kernel) weighPairs() {
-	const terms = 4 // an error of 6e-6, far below the rounding of the weights
-	k.softmax(terms, func(c column, weigh func([]Vec) []Vec) {
+	k.softmax(pairedTerms, func(c column, weigh func([]Vec) []Vec) {
 		c.update(4, 2, func(s []Vec) []Vec {
 			s = weigh(s)
 			return each(len(s)/2, func(i int) Vec { return k.pair(s[2*i], s[2*i+1]) })
