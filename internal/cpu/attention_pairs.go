@@ -10,7 +10,6 @@ import (
 
 // Processors that multiply bfloat16 take it in pairs along the summed axis, and a pair is moved like one T.
 // Rows of Q and K are such pairs already. V is paired by key, and so are the weights.
-// Float16 is moved in the same way, and last of all split into parts.
 
 // halves describes rows of half precision that start a given number of elements apart.
 func halves[T micro.Real](memory []T, stride int) matrix {
@@ -18,27 +17,14 @@ func halves[T micro.Real](memory []T, stride int) matrix {
 }
 
 // pairedDepth is the pairs in a row of Q or K, with the zeros that make it a whole number of grains.
-func (w *worker[T]) pairedDepth() int { return roundUp(ceilDiv(w.D, 2), w.pairs.Grain) }
+func (p *plan) pairedDepth() int { return roundUp(ceilDiv(p.D, 2), p.pairs.Grain) }
 
 // parts is the number of bfloat16 that stand for an element.
-func (w *worker[T]) parts() int {
-	if w.pairs.Split != nil {
+func (p *plan) parts() int {
+	if p.parted() {
 		return 2
 	}
 	return 1
-}
-
-// splitRows takes rows of so many pairs apart, if they are float16. Memory is taken on first use, for up to most pairs in all.
-func (w *worker[T]) splitRows(memory *[]T, most int, src matrix, rows, pairs int) matrix {
-	if w.pairs.Split == nil {
-		return src
-	}
-	if *memory == nil {
-		*memory = pool.Slice[T](w.scratch, 2*most)
-	}
-	dst := dense(&(*memory)[0], 2*pairs)
-	w.pairs.Split(micro.Convert{Dst: dst.start, Src: src.start, DstStride: dst.stride, SrcStride: src.stride, Rows: rows, Columns: 2 * pairs})
-	return dst
 }
 
 func (w *worker[T]) loadPairedQueries(p *panel[T], staging []T) {
@@ -50,9 +36,13 @@ func (w *worker[T]) loadPairedQueries(p *panel[T], staging []T) {
 	w.rowRuns(&w.Q, p.row, p.rows, func(run matrix, offset, every, count int) {
 		move(halves(staging[offset*depth:], 2*depth*every), run, count, w.D)
 	})
-	defer w.scratch.Release(w.scratch.Mark())
-	var parts []T
-	rows := w.splitRows(&parts, depth*p.lanes, dense(&staging[0], depth), p.lanes, depth)
+	rows := dense(&staging[0], depth)
+	if w.parted() {
+		defer w.scratch.Release(w.scratch.Mark())
+		parts := dense(&pool.Slice[T](w.scratch, len(p.queries))[0], 2*depth)
+		w.splitRows(parts, rows, p.lanes, depth)
+		rows = parts
+	}
 	transpose(w.set, dense(&p.queries[0], p.lanes), rows, p.lanes, w.parts()*depth)
 }
 
@@ -68,7 +58,7 @@ func (w *worker[T]) loadPairedKeys(b *keyBlock[T], size int) {
 	k, count := w.keyRows(&w.K, b.first, b.end)
 	v, _ := w.keyRows(&w.V, b.first, b.end)
 	aligned := w.pairs.Grain == 1 || (uintptr(k.start)|uintptr(k.stride))%pool.Line == 0
-	copyKeys := count < padded || !k.gapless() || w.D < 2*depth || w.pairs.Split == nil && (!aligned || far(k, w.D))
+	copyKeys := count < padded || !k.gapless() || w.D < 2*depth || !w.parted() && (!aligned || far(k, w.D))
 	copyValues := count < padded || !v.gapless() || w.Dv < width
 	if copyKeys {
 		k = w.stage(b, &w.K, b.keys[:padded*depth], 2*depth)
@@ -76,10 +66,8 @@ func (w *worker[T]) loadPairedKeys(b *keyBlock[T], size int) {
 	if copyValues {
 		v = w.stage(b, &w.V, b.values[:padded*width/2], width)
 	}
-	packed := dense(&b.packed[0], padded/2)
-	w.pairs.Pack(micro.Convert{Dst: packed.start, Src: v.start, DstStride: packed.stride, SrcStride: v.stride, Rows: padded / 2, Columns: width})
-	b.v = w.splitRows(&b.valueParts, len(b.packed), packed, width, padded/2)
-	b.k = w.splitRows(&b.keyParts, len(b.keys), k, padded, depth)
+	b.k, b.v = k, dense(&b.packed[0], padded/2)
+	w.pairs.Pack(micro.Convert{Dst: b.v.start, Src: v.start, DstStride: b.v.stride, SrcStride: v.stride, Rows: padded / 2, Columns: width})
 }
 
 // stage copies a block's rows of K or V into rows of the given length, and fills the rest of memory with zeros.

@@ -43,7 +43,11 @@ type plan struct {
 	// narrow panels have two thirds of the rows. That changes no bits if every row meets every tile.
 	narrow bool
 	// pairs, if not nil, does the products of many rows in bfloat16.
-	pairs     *micro.Pairs
+	pairs *micro.Pairs
+	// Where those take float16 in parts, a thread's shelf has so many slots, and call tells its labels from older ones.
+	slots int
+	call  uint64
+
 	blockKeys int
 	// few serves sequences of up to fewRows rows.
 	few     *micro.Set
@@ -72,7 +76,6 @@ func (p *plan) choose(problem *problem.Attention, family *micro.Family, memory *
 	p.wide = family.Fastest(p.Q.DType)
 	p.panelRows = p.wide.Lanes * p.wide.Vectors
 
-	p.pairs = p.pairsOf(family)
 	p.blockKeys = p.Tuning.Pick("block_keys", blockKeys, 64, 96, 128, 192, 256, 512)
 
 	p.few, p.fewRows = p.wide, 0
@@ -91,20 +94,17 @@ func (p *plan) choose(problem *problem.Attention, family *micro.Family, memory *
 	if p.natural {
 		p.unit = 1
 	}
-	p.divide(memory)
-}
 
-func (p *plan) pairsOf(family *micro.Family) *micro.Pairs {
-	switch rows := p.Sq * p.group; {
+	p.pairs, p.narrow = nil, false
+	panels, keys, scores := p.survey()
+	switch {
 	case p.Dropout.Active():
 	case p.Q.DType == tensor.BFloat16:
-		return family.Pairs
-	case p.Q.DType == tensor.Float16 && family.Parts != nil && rows > micro.MaxFew:
-		if p.Tuning.PickFlag("float16_tiles", true) {
-			return family.Parts
-		}
+		p.pairs = family.Pairs
+	case p.Q.DType == tensor.Float16 && family.Parts != nil && p.Sq*p.group > p.fewRows:
+		p.chooseParts(family.Parts, keys)
 	}
-	return nil
+	p.divide(memory, panels, keys, scores)
 }
 
 // moderate reports whether a factor is positive, and far from the ends of float32's range.
@@ -122,9 +122,7 @@ func (p *plan) mayNarrow() bool {
 	return p.Left == problem.Open && p.Right == problem.Open && !p.Mask.Present() && p.pairs == nil && p.wide.Vectors > 1 && p.Sq*p.group >= p.panelRows
 }
 
-func (p *plan) divide(memory *pool.Scratch) {
-	p.narrow = false
-	panels, keys, scores := p.survey()
+func (p *plan) divide(memory *pool.Scratch, panels, keys int, scores float64) {
 	size := float64(p.Hkv * (p.D + p.Dv))
 	const softmax = 24 // the cost of a score beyond its products, in multiply-adds
 	p.cost = estimate(scores*float64(p.H)*float64(p.D+p.Dv+softmax)/float64(p.wide.Lanes),

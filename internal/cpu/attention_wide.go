@@ -17,8 +17,6 @@ type keyBlock[T micro.Real] struct {
 	k, v       matrix
 	// Memory for rows that cannot be read in place.
 	keys, values, packed []T
-	// Memory for the parts of float16.
-	keyParts, valueParts []T
 }
 
 func (w *worker[T]) attendWide(rows int) {
@@ -56,9 +54,12 @@ func (w *worker[T]) attendWide(rows int) {
 			return
 		}
 		block.first, block.end = block.end, min((block.end/size+1)*size, end)
-		if w.pairs != nil {
+		switch {
+		case w.parted():
+			w.loadPartedKeys(&block, size)
+		case w.pairs != nil:
 			w.loadPairedKeys(&block, size)
-		} else {
+		default:
 			w.loadKeys(&block, size, len(panels))
 		}
 		if ahead := &w.prefetcher; ahead.table != nil {

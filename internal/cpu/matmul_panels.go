@@ -11,7 +11,7 @@ import (
 	"github.com/flashcore-go/flashcore/internal/tensor"
 )
 
-// maxDepth is the most rows in a panel, of elements or of pairs. A band of A that long stays in the first cache.
+// maxDepth is the usual bound on a panel's rows, of elements or of pairs. A band of A that long stays in the first cache.
 const maxDepth = 256
 
 // panels is the layout in which the kernels read B. Its rows are cut into layers of one depth, and each layer into

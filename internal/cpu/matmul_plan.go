@@ -7,6 +7,7 @@ import (
 	"github.com/flashcore-go/flashcore/internal/cpu/micro"
 	"github.com/flashcore-go/flashcore/internal/cpu/pool"
 	"github.com/flashcore-go/flashcore/internal/problem"
+	"github.com/flashcore-go/flashcore/internal/tensor"
 )
 
 // method is how a product reads B.
@@ -44,6 +45,8 @@ const (
 	longTask = 800 * time.Microsecond
 	// Among manyThreads, one is usually slowed by whatever shares its core.
 	manyThreads = 8
+	// A second cache of largeCache holds blocks of twice the depth, which halves the passes over the sums.
+	largeCache = 2 << 20
 )
 
 // blockBytes is the size of a packed block of B.
@@ -95,6 +98,9 @@ func (p *productPlan) choose(problem *problem.MatMul, family *micro.Family) {
 	a, b, out, bias := p.operands(0)
 	deepest := maxDepth
 	if !p.Packed && p.rows > fewRows {
+		if secondCache >= largeCache && a.dtype != tensor.Float64 {
+			deepest *= 2
+		}
 		deepest = p.Tuning.Pick("depth", deepest, 128, 192, 256, 384, 512)
 	}
 	p.panels = panelsFor(family, a.dtype, b.dtype, p.K, deepest)

@@ -7,8 +7,9 @@ const Line = 64
 
 // Scratch is working memory that is kept from one task to the next. Its contents are arbitrary.
 type Scratch struct {
-	memory []byte
-	used   int
+	memory  []byte
+	used    int
+	lasting []byte
 }
 
 // Reset makes all of the memory available again.
@@ -29,6 +30,14 @@ func (s *Scratch) Take(bytes int) unsafe.Pointer {
 		s.memory = Aligned(s.used + s.used/2 + Line)
 	}
 	return unsafe.Pointer(&s.memory[start])
+}
+
+// Lasting returns memory that Reset leaves alone. It holds what this thread last left there, or zeros if it had to grow.
+func (s *Scratch) Lasting(bytes int) unsafe.Pointer {
+	if bytes > len(s.lasting) {
+		s.lasting = Aligned(bytes)
+	}
+	return unsafe.Pointer(&s.lasting[0])
 }
 
 // Slice is Take for n elements that hold no pointers.

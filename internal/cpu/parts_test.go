@@ -84,30 +84,48 @@ func (m tileModel) kernels() *micro.Pairs {
 	return pairs
 }
 
-func TestAttentionInPairs(t *testing.T) {
-	check := func(t *testing.T, dtype flashcore.DType) {
-		window := reference.Settings{Window: flashcore.Window{Left: flashcore.Some(70), Right: flashcore.Some(3)}}
-		lengths := []int{1, 140, 0, 75}
-		for layout := range workload.LayoutCount {
-			s := []workload.Spec{
-				{Shape: workload.Shape{B: 1, H: 2, Hkv: 1, Sq: 70, Sk: 288, D: 64}},
-				{Shape: workload.Shape{B: 1, H: 1, Hkv: 1, Sq: 150, Sk: 333, D: 41}, Dv: 35, Settings: window},
-				{Shape: workload.Shape{B: 4, H: 2, Hkv: 1, Sq: 40, Sk: 144, D: 32}, KVLengths: lengths, PageSize: 16, Mask: flashcore.Bool},
-			}[layout%3]
-			s.DType, s.LSE, s.Layouts = dtype, true, workload.Layouts{Q: layout, K: layout, V: layout}
-			if _, err := s.Build().Place(flashcore.CPU, "").Check(); err != nil {
-				t.Errorf("%v: %v", s, err)
-			}
-		}
-	}
-	check(t, flashcore.Float16)
-	check(t, flashcore.BFloat16)
-
+// withTiles runs a test with the processor's own kernels, and then with the model's.
+func withTiles(t *testing.T, test func(t *testing.T)) {
+	t.Run("own", test)
 	first := micro.Families[0]
 	defer func() { micro.Families[0] = first }()
 	modelled := *first
 	modelled.Parts, micro.Families[0] = tileModel{first.Single}.kernels(), &modelled
-	check(t, flashcore.Float16)
+	t.Run("model", test)
+}
+
+func checkFloat16(t *testing.T, s workload.Spec) {
+	s.DType, s.LSE = flashcore.Float16, true
+	if _, err := s.Build().Place(flashcore.CPU, "").Check(); err != nil {
+		t.Errorf("%v: %v", s, err)
+	}
+}
+
+func TestPartsInEveryLayout(t *testing.T) {
+	withTiles(t, func(t *testing.T) {
+		window := reference.Settings{Window: flashcore.Window{Left: flashcore.Some(120), Right: flashcore.Some(3)}}
+		for layout := range workload.LayoutCount {
+			s := []workload.Spec{
+				{Shape: workload.Shape{B: 1, H: 2, Hkv: 1, Sq: 40, Sk: 288, D: 64}},
+				{Shape: workload.Shape{B: 1, H: 1, Hkv: 1, Sq: 150, Sk: 333, D: 41}, Dv: 35, Settings: window},
+				{Shape: workload.Shape{B: 4, H: 2, Hkv: 1, Sq: 40, Sk: 144, D: 32}, KVLengths: []int{1, 140, 0, 75}, PageSize: 16, Mask: flashcore.Bool},
+			}[layout/3]
+			s.Layouts = workload.Layouts{Q: layout, K: layout, V: layout}
+			checkFloat16(t, s)
+		}
+	})
+}
+
+// On one thread, each task finds on the shelf what the last one left: from another call, entry, head or range of keys.
+func TestShelfGivesOnlyTheSameKeys(t *testing.T) {
+	defer flashcore.SetThreads(flashcore.SetThreads(1))
+	withTiles(t, func(t *testing.T) {
+		for seed, counts := range [][2]int{{1, 1}, {1, 1}, {2, 1}, {1, 2}} {
+			shape := workload.Shape{B: counts[0], H: counts[1], Hkv: counts[1], Sq: 130, Sk: 130, D: 32}
+			checkFloat16(t, workload.Spec{Shape: shape, Seed: uint64(seed)})
+		}
+		checkFloat16(t, workload.Spec{Shape: workload.Shape{B: 1, H: 1, Hkv: 1, Sq: 250, Sk: 250, D: 32}, Settings: reference.Settings{Causal: true}})
+	})
 }
 
 // Real models have channels of Q and K that are far larger than the rest, whose products must not lose their last bits.
