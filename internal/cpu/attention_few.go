@@ -7,8 +7,8 @@ import (
 	"github.com/flashcore-go/flashcore/internal/cpu/pool"
 )
 
-// fewKeys is the keys in a tile of few rows.
-const fewKeys = 64
+// A tile of few rows has from fewKeys to mostFewKeys keys. It aims at fewBytes of K, which repay its bookkeeping.
+const fewKeys, mostFewKeys, fewBytes = 64, 256, 32 << 10
 
 // attendFew serves decoding, which has too few rows to fill a vector. Its vectors run along the head instead,
 // and it reads each row of K and V once, in place if it can, through a table of addresses.
@@ -25,7 +25,11 @@ func (w *worker[T]) attendFew(rows int) {
 	w.begin(p)
 
 	first, end := w.keyRange(0, rows, 1)
-	size := min(fewKeys, roundUp(end-first, set.Lanes))
+	size := fewKeys
+	for !w.stages && size < mostFewKeys && 2*size*max(w.D, w.Dv)*w.K.DType.Size() <= fewBytes {
+		size *= 2
+	}
+	size = min(size, roundUp(end-first, set.Lanes))
 	w.reserveTiles(size, p.period)
 	// Each product prefetches the rows of the next, so memory is read without a pause.
 	tables := pool.Slice[uintptr](w.scratch, 2*size+micro.Overrun)
@@ -96,11 +100,15 @@ func (w *worker[T]) staging(count, length int) fewSource {
 
 // sharePeaks gives all the lanes of a row the same peak.
 func (p *panel[T]) sharePeaks() {
-	peaks, row := p.values(peaks), p.period-1
-	for lane := p.period; lane < len(peaks); lane++ {
-		peaks[lane&row] = max(peaks[lane&row], peaks[lane])
-	}
-	for lane := p.period; lane < len(peaks); lane++ {
-		peaks[lane] = peaks[lane&row]
+	peaks := p.values(peaks)
+	for row, peak := range peaks[:p.period] {
+		for lane := row + p.period; lane < len(peaks); lane += p.period {
+			if peaks[lane] > peak { // max is slower, and a NaN reaches the sum anyway
+				peak = peaks[lane]
+			}
+		}
+		for lane := row; lane < len(peaks); lane += p.period {
+			peaks[lane] = peak
+		}
 	}
 }

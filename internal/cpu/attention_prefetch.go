@@ -33,10 +33,14 @@ func (p *prefetcher) reserve(rows int) []uintptr {
 
 // listRun fills a table with the addresses of a matrix's rows.
 func listRun(table []uintptr, rows matrix) {
-	address := uintptr(rows.start)
+	address, stride := uintptr(rows.start), uintptr(rows.stride)
+	for ; len(table) > 4; table = table[4:] { // decoding spends up to a tenth of its time here
+		table[0], table[1], table[2], table[3] = address, address+stride, address+2*stride, address+3*stride
+		address += 4 * stride
+	}
 	for i := range table {
 		table[i] = address
-		address += uintptr(rows.stride)
+		address += stride
 	}
 }
 

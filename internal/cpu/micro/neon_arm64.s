@@ -4553,7 +4553,7 @@ while2:
 	MOVD a_Dense+16(FP), R7
 	MOVD $0, R8
 	MOVD a_Columns+48(FP), R9
-	CMP $4, R9
+	CMP $8, R9
 	BLT end3
 while4:
 	MOVD a_Ahead+8(FP), R10
@@ -4561,30 +4561,93 @@ while4:
 	MOVD 0(R10), R10
 	ADD R8<<0, R10, R10
 	PRFM 0(R10), PLDL2KEEP
-	ADD R8<<0, R3, R10
-	FMOVD 0(R10), F4
-	WORD $0x0e217884 // fcvtl v4, v4
 	MOVD a_Ahead+8(FP), R10
 	ADD R0<<0, R10, R10
 	MOVD 8(R10), R10
 	ADD R8<<0, R10, R10
 	PRFM 0(R10), PLDL2KEEP
-	ADD R8<<0, R4, R10
-	FMOVD 0(R10), F5
-	WORD $0x0e2178a5 // fcvtl v5, v5
 	MOVD a_Ahead+8(FP), R10
 	ADD R0<<0, R10, R10
 	MOVD 16(R10), R10
 	ADD R8<<0, R10, R10
 	PRFM 0(R10), PLDL2KEEP
-	ADD R8<<0, R5, R10
-	FMOVD 0(R10), F6
-	WORD $0x0e2178c6 // fcvtl v6, v6
 	MOVD a_Ahead+8(FP), R10
 	ADD R0<<0, R10, R10
 	MOVD 24(R10), R10
 	ADD R8<<0, R10, R10
 	PRFM 0(R10), PLDL2KEEP
+	ADD R8<<0, R3, R10
+	FMOVD 0(R10), F4
+	WORD $0x0e217884 // fcvtl v4, v4
+	ADD R8<<0, R4, R10
+	FMOVD 0(R10), F5
+	WORD $0x0e2178a5 // fcvtl v5, v5
+	ADD R8<<0, R5, R10
+	FMOVD 0(R10), F6
+	WORD $0x0e2178c6 // fcvtl v6, v6
+	ADD R8<<0, R6, R10
+	FMOVD 0(R10), F7
+	WORD $0x0e2178e7 // fcvtl v7, v7
+	FMOVQ 0(R7), F8
+	WORD $0x4e28cc80 // fmla v0, v4, v8
+	WORD $0x4e28cca1 // fmla v1, v5, v8
+	WORD $0x4e28ccc2 // fmla v2, v6, v8
+	WORD $0x4e28cce3 // fmla v3, v7, v8
+	ADD R8<<0, R3, R10
+	FMOVD 8(R10), F4
+	WORD $0x0e217884 // fcvtl v4, v4
+	ADD R8<<0, R4, R10
+	FMOVD 8(R10), F5
+	WORD $0x0e2178a5 // fcvtl v5, v5
+	ADD R8<<0, R5, R10
+	FMOVD 8(R10), F6
+	WORD $0x0e2178c6 // fcvtl v6, v6
+	ADD R8<<0, R6, R10
+	FMOVD 8(R10), F7
+	WORD $0x0e2178e7 // fcvtl v7, v7
+	FMOVQ 16(R7), F8
+	WORD $0x4e28cc80 // fmla v0, v4, v8
+	WORD $0x4e28cca1 // fmla v1, v5, v8
+	WORD $0x4e28ccc2 // fmla v2, v6, v8
+	WORD $0x4e28cce3 // fmla v3, v7, v8
+	ADD $32, R7, R7
+	ADD $16, R8, R8
+	ADD $-8, R9, R9
+	CMP $8, R9
+	BGE while4
+end3:
+	CMP $4, R9
+	BLT end5
+while6:
+	MOVD a_Ahead+8(FP), R10
+	ADD R0<<0, R10, R10
+	MOVD 0(R10), R10
+	ADD R8<<0, R10, R10
+	PRFM 0(R10), PLDL2KEEP
+	MOVD a_Ahead+8(FP), R10
+	ADD R0<<0, R10, R10
+	MOVD 8(R10), R10
+	ADD R8<<0, R10, R10
+	PRFM 0(R10), PLDL2KEEP
+	MOVD a_Ahead+8(FP), R10
+	ADD R0<<0, R10, R10
+	MOVD 16(R10), R10
+	ADD R8<<0, R10, R10
+	PRFM 0(R10), PLDL2KEEP
+	MOVD a_Ahead+8(FP), R10
+	ADD R0<<0, R10, R10
+	MOVD 24(R10), R10
+	ADD R8<<0, R10, R10
+	PRFM 0(R10), PLDL2KEEP
+	ADD R8<<0, R3, R10
+	FMOVD 0(R10), F4
+	WORD $0x0e217884 // fcvtl v4, v4
+	ADD R8<<0, R4, R10
+	FMOVD 0(R10), F5
+	WORD $0x0e2178a5 // fcvtl v5, v5
+	ADD R8<<0, R5, R10
+	FMOVD 0(R10), F6
+	WORD $0x0e2178c6 // fcvtl v6, v6
 	ADD R8<<0, R6, R10
 	FMOVD 0(R10), F7
 	WORD $0x0e2178e7 // fcvtl v7, v7
@@ -4597,8 +4660,8 @@ while4:
 	ADD $8, R8, R8
 	ADD $-4, R9, R9
 	CMP $4, R9
-	BGE while4
-end3:
+	BGE while6
+end5:
 	ADD $32, R0, R0
 	VTRN1 V1.S4, V0.S4, V4.S4
 	VTRN2 V1.S4, V0.S4, V0.S4
@@ -4896,7 +4959,7 @@ while2:
 	MOVD a_Dense+16(FP), R6
 	MOVD $0, R7
 	MOVD a_Columns+48(FP), R8
-	CMP $4, R8
+	CMP $8, R8
 	BLT end3
 while4:
 	MOVD a_Ahead+8(FP), R9
@@ -4904,14 +4967,59 @@ while4:
 	MOVD 0(R9), R9
 	ADD R7<<0, R9, R9
 	PRFM 0(R9), PLDL2KEEP
-	ADD R7<<0, R4, R9
-	FMOVD 0(R9), F4
-	WORD $0x0e217884 // fcvtl v4, v4
 	MOVD a_Ahead+8(FP), R9
 	ADD R0<<0, R9, R9
 	MOVD 8(R9), R9
 	ADD R7<<0, R9, R9
 	PRFM 0(R9), PLDL2KEEP
+	ADD R7<<0, R4, R9
+	FMOVD 0(R9), F4
+	WORD $0x0e217884 // fcvtl v4, v4
+	ADD R7<<0, R5, R9
+	FMOVD 0(R9), F5
+	WORD $0x0e2178a5 // fcvtl v5, v5
+	FMOVQ 0(R6), F6
+	WORD $0x4e26cc80 // fmla v0, v4, v6
+	WORD $0x4e26cca2 // fmla v2, v5, v6
+	ADD R3<<0, R6, R9
+	FMOVQ 0(R9), F6
+	WORD $0x4e26cc81 // fmla v1, v4, v6
+	WORD $0x4e26cca3 // fmla v3, v5, v6
+	ADD R7<<0, R4, R9
+	FMOVD 8(R9), F4
+	WORD $0x0e217884 // fcvtl v4, v4
+	ADD R7<<0, R5, R9
+	FMOVD 8(R9), F5
+	WORD $0x0e2178a5 // fcvtl v5, v5
+	FMOVQ 16(R6), F6
+	WORD $0x4e26cc80 // fmla v0, v4, v6
+	WORD $0x4e26cca2 // fmla v2, v5, v6
+	ADD R3<<0, R6, R9
+	FMOVQ 16(R9), F6
+	WORD $0x4e26cc81 // fmla v1, v4, v6
+	WORD $0x4e26cca3 // fmla v3, v5, v6
+	ADD $32, R6, R6
+	ADD $16, R7, R7
+	ADD $-8, R8, R8
+	CMP $8, R8
+	BGE while4
+end3:
+	CMP $4, R8
+	BLT end5
+while6:
+	MOVD a_Ahead+8(FP), R9
+	ADD R0<<0, R9, R9
+	MOVD 0(R9), R9
+	ADD R7<<0, R9, R9
+	PRFM 0(R9), PLDL2KEEP
+	MOVD a_Ahead+8(FP), R9
+	ADD R0<<0, R9, R9
+	MOVD 8(R9), R9
+	ADD R7<<0, R9, R9
+	PRFM 0(R9), PLDL2KEEP
+	ADD R7<<0, R4, R9
+	FMOVD 0(R9), F4
+	WORD $0x0e217884 // fcvtl v4, v4
 	ADD R7<<0, R5, R9
 	FMOVD 0(R9), F5
 	WORD $0x0e2178a5 // fcvtl v5, v5
@@ -4926,8 +5034,8 @@ while4:
 	ADD $8, R7, R7
 	ADD $-4, R8, R8
 	CMP $4, R8
-	BGE while4
-end3:
+	BGE while6
+end5:
 	ADD $16, R0, R0
 	VTRN1 V1.S4, V0.S4, V4.S4
 	VTRN2 V1.S4, V0.S4, V0.S4
@@ -5341,9 +5449,50 @@ while2:
 	ADD R3<<0, R6, R6
 	MOVD $0, R7
 	MOVD a_Columns+48(FP), R8
-	CMP $4, R8
+	CMP $8, R8
 	BLT end3
 while4:
+	MOVD a_Ahead+8(FP), R9
+	ADD R0<<0, R9, R9
+	MOVD 0(R9), R9
+	ADD R7<<0, R9, R9
+	PRFM 0(R9), PLDL2KEEP
+	ADD R7<<0, R4, R9
+	FMOVD 0(R9), F4
+	WORD $0x0e217884 // fcvtl v4, v4
+	FMOVQ 0(R5), F5
+	WORD $0x4e25cc80 // fmla v0, v4, v5
+	ADD R3<<0, R5, R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e25cc81 // fmla v1, v4, v5
+	ADD R3<<1, R5, R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e25cc82 // fmla v2, v4, v5
+	FMOVQ 0(R6), F5
+	WORD $0x4e25cc83 // fmla v3, v4, v5
+	ADD R7<<0, R4, R9
+	FMOVD 8(R9), F4
+	WORD $0x0e217884 // fcvtl v4, v4
+	FMOVQ 16(R5), F5
+	WORD $0x4e25cc80 // fmla v0, v4, v5
+	ADD R3<<0, R5, R9
+	FMOVQ 16(R9), F5
+	WORD $0x4e25cc81 // fmla v1, v4, v5
+	ADD R3<<1, R5, R9
+	FMOVQ 16(R9), F5
+	WORD $0x4e25cc82 // fmla v2, v4, v5
+	FMOVQ 16(R6), F5
+	WORD $0x4e25cc83 // fmla v3, v4, v5
+	ADD $32, R5, R5
+	ADD $32, R6, R6
+	ADD $16, R7, R7
+	ADD $-8, R8, R8
+	CMP $8, R8
+	BGE while4
+end3:
+	CMP $4, R8
+	BLT end5
+while6:
 	MOVD a_Ahead+8(FP), R9
 	ADD R0<<0, R9, R9
 	MOVD 0(R9), R9
@@ -5367,8 +5516,8 @@ while4:
 	ADD $8, R7, R7
 	ADD $-4, R8, R8
 	CMP $4, R8
-	BGE while4
-end3:
+	BGE while6
+end5:
 	ADD $8, R0, R0
 	VTRN1 V1.S4, V0.S4, V4.S4
 	VTRN2 V1.S4, V0.S4, V0.S4
@@ -6726,7 +6875,7 @@ while2:
 	MOVD a_Dense+16(FP), R7
 	MOVD $0, R8
 	MOVD a_Columns+48(FP), R9
-	CMP $4, R9
+	CMP $8, R9
 	BLT end3
 while4:
 	MOVD a_Ahead+8(FP), R10
@@ -6734,30 +6883,93 @@ while4:
 	MOVD 0(R10), R10
 	ADD R8<<0, R10, R10
 	PRFM 0(R10), PLDL2KEEP
-	ADD R8<<0, R3, R10
-	FMOVD 0(R10), F4
-	WORD $0x2e613884 // shll v4, v4
 	MOVD a_Ahead+8(FP), R10
 	ADD R0<<0, R10, R10
 	MOVD 8(R10), R10
 	ADD R8<<0, R10, R10
 	PRFM 0(R10), PLDL2KEEP
-	ADD R8<<0, R4, R10
-	FMOVD 0(R10), F5
-	WORD $0x2e6138a5 // shll v5, v5
 	MOVD a_Ahead+8(FP), R10
 	ADD R0<<0, R10, R10
 	MOVD 16(R10), R10
 	ADD R8<<0, R10, R10
 	PRFM 0(R10), PLDL2KEEP
-	ADD R8<<0, R5, R10
-	FMOVD 0(R10), F6
-	WORD $0x2e6138c6 // shll v6, v6
 	MOVD a_Ahead+8(FP), R10
 	ADD R0<<0, R10, R10
 	MOVD 24(R10), R10
 	ADD R8<<0, R10, R10
 	PRFM 0(R10), PLDL2KEEP
+	ADD R8<<0, R3, R10
+	FMOVD 0(R10), F4
+	WORD $0x2e613884 // shll v4, v4
+	ADD R8<<0, R4, R10
+	FMOVD 0(R10), F5
+	WORD $0x2e6138a5 // shll v5, v5
+	ADD R8<<0, R5, R10
+	FMOVD 0(R10), F6
+	WORD $0x2e6138c6 // shll v6, v6
+	ADD R8<<0, R6, R10
+	FMOVD 0(R10), F7
+	WORD $0x2e6138e7 // shll v7, v7
+	FMOVQ 0(R7), F8
+	WORD $0x4e28cc80 // fmla v0, v4, v8
+	WORD $0x4e28cca1 // fmla v1, v5, v8
+	WORD $0x4e28ccc2 // fmla v2, v6, v8
+	WORD $0x4e28cce3 // fmla v3, v7, v8
+	ADD R8<<0, R3, R10
+	FMOVD 8(R10), F4
+	WORD $0x2e613884 // shll v4, v4
+	ADD R8<<0, R4, R10
+	FMOVD 8(R10), F5
+	WORD $0x2e6138a5 // shll v5, v5
+	ADD R8<<0, R5, R10
+	FMOVD 8(R10), F6
+	WORD $0x2e6138c6 // shll v6, v6
+	ADD R8<<0, R6, R10
+	FMOVD 8(R10), F7
+	WORD $0x2e6138e7 // shll v7, v7
+	FMOVQ 16(R7), F8
+	WORD $0x4e28cc80 // fmla v0, v4, v8
+	WORD $0x4e28cca1 // fmla v1, v5, v8
+	WORD $0x4e28ccc2 // fmla v2, v6, v8
+	WORD $0x4e28cce3 // fmla v3, v7, v8
+	ADD $32, R7, R7
+	ADD $16, R8, R8
+	ADD $-8, R9, R9
+	CMP $8, R9
+	BGE while4
+end3:
+	CMP $4, R9
+	BLT end5
+while6:
+	MOVD a_Ahead+8(FP), R10
+	ADD R0<<0, R10, R10
+	MOVD 0(R10), R10
+	ADD R8<<0, R10, R10
+	PRFM 0(R10), PLDL2KEEP
+	MOVD a_Ahead+8(FP), R10
+	ADD R0<<0, R10, R10
+	MOVD 8(R10), R10
+	ADD R8<<0, R10, R10
+	PRFM 0(R10), PLDL2KEEP
+	MOVD a_Ahead+8(FP), R10
+	ADD R0<<0, R10, R10
+	MOVD 16(R10), R10
+	ADD R8<<0, R10, R10
+	PRFM 0(R10), PLDL2KEEP
+	MOVD a_Ahead+8(FP), R10
+	ADD R0<<0, R10, R10
+	MOVD 24(R10), R10
+	ADD R8<<0, R10, R10
+	PRFM 0(R10), PLDL2KEEP
+	ADD R8<<0, R3, R10
+	FMOVD 0(R10), F4
+	WORD $0x2e613884 // shll v4, v4
+	ADD R8<<0, R4, R10
+	FMOVD 0(R10), F5
+	WORD $0x2e6138a5 // shll v5, v5
+	ADD R8<<0, R5, R10
+	FMOVD 0(R10), F6
+	WORD $0x2e6138c6 // shll v6, v6
 	ADD R8<<0, R6, R10
 	FMOVD 0(R10), F7
 	WORD $0x2e6138e7 // shll v7, v7
@@ -6770,8 +6982,8 @@ while4:
 	ADD $8, R8, R8
 	ADD $-4, R9, R9
 	CMP $4, R9
-	BGE while4
-end3:
+	BGE while6
+end5:
 	ADD $32, R0, R0
 	VTRN1 V1.S4, V0.S4, V4.S4
 	VTRN2 V1.S4, V0.S4, V0.S4
@@ -7069,7 +7281,7 @@ while2:
 	MOVD a_Dense+16(FP), R6
 	MOVD $0, R7
 	MOVD a_Columns+48(FP), R8
-	CMP $4, R8
+	CMP $8, R8
 	BLT end3
 while4:
 	MOVD a_Ahead+8(FP), R9
@@ -7077,14 +7289,59 @@ while4:
 	MOVD 0(R9), R9
 	ADD R7<<0, R9, R9
 	PRFM 0(R9), PLDL2KEEP
-	ADD R7<<0, R4, R9
-	FMOVD 0(R9), F4
-	WORD $0x2e613884 // shll v4, v4
 	MOVD a_Ahead+8(FP), R9
 	ADD R0<<0, R9, R9
 	MOVD 8(R9), R9
 	ADD R7<<0, R9, R9
 	PRFM 0(R9), PLDL2KEEP
+	ADD R7<<0, R4, R9
+	FMOVD 0(R9), F4
+	WORD $0x2e613884 // shll v4, v4
+	ADD R7<<0, R5, R9
+	FMOVD 0(R9), F5
+	WORD $0x2e6138a5 // shll v5, v5
+	FMOVQ 0(R6), F6
+	WORD $0x4e26cc80 // fmla v0, v4, v6
+	WORD $0x4e26cca2 // fmla v2, v5, v6
+	ADD R3<<0, R6, R9
+	FMOVQ 0(R9), F6
+	WORD $0x4e26cc81 // fmla v1, v4, v6
+	WORD $0x4e26cca3 // fmla v3, v5, v6
+	ADD R7<<0, R4, R9
+	FMOVD 8(R9), F4
+	WORD $0x2e613884 // shll v4, v4
+	ADD R7<<0, R5, R9
+	FMOVD 8(R9), F5
+	WORD $0x2e6138a5 // shll v5, v5
+	FMOVQ 16(R6), F6
+	WORD $0x4e26cc80 // fmla v0, v4, v6
+	WORD $0x4e26cca2 // fmla v2, v5, v6
+	ADD R3<<0, R6, R9
+	FMOVQ 16(R9), F6
+	WORD $0x4e26cc81 // fmla v1, v4, v6
+	WORD $0x4e26cca3 // fmla v3, v5, v6
+	ADD $32, R6, R6
+	ADD $16, R7, R7
+	ADD $-8, R8, R8
+	CMP $8, R8
+	BGE while4
+end3:
+	CMP $4, R8
+	BLT end5
+while6:
+	MOVD a_Ahead+8(FP), R9
+	ADD R0<<0, R9, R9
+	MOVD 0(R9), R9
+	ADD R7<<0, R9, R9
+	PRFM 0(R9), PLDL2KEEP
+	MOVD a_Ahead+8(FP), R9
+	ADD R0<<0, R9, R9
+	MOVD 8(R9), R9
+	ADD R7<<0, R9, R9
+	PRFM 0(R9), PLDL2KEEP
+	ADD R7<<0, R4, R9
+	FMOVD 0(R9), F4
+	WORD $0x2e613884 // shll v4, v4
 	ADD R7<<0, R5, R9
 	FMOVD 0(R9), F5
 	WORD $0x2e6138a5 // shll v5, v5
@@ -7099,8 +7356,8 @@ while4:
 	ADD $8, R7, R7
 	ADD $-4, R8, R8
 	CMP $4, R8
-	BGE while4
-end3:
+	BGE while6
+end5:
 	ADD $16, R0, R0
 	VTRN1 V1.S4, V0.S4, V4.S4
 	VTRN2 V1.S4, V0.S4, V0.S4
@@ -7514,9 +7771,50 @@ while2:
 	ADD R3<<0, R6, R6
 	MOVD $0, R7
 	MOVD a_Columns+48(FP), R8
-	CMP $4, R8
+	CMP $8, R8
 	BLT end3
 while4:
+	MOVD a_Ahead+8(FP), R9
+	ADD R0<<0, R9, R9
+	MOVD 0(R9), R9
+	ADD R7<<0, R9, R9
+	PRFM 0(R9), PLDL2KEEP
+	ADD R7<<0, R4, R9
+	FMOVD 0(R9), F4
+	WORD $0x2e613884 // shll v4, v4
+	FMOVQ 0(R5), F5
+	WORD $0x4e25cc80 // fmla v0, v4, v5
+	ADD R3<<0, R5, R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e25cc81 // fmla v1, v4, v5
+	ADD R3<<1, R5, R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e25cc82 // fmla v2, v4, v5
+	FMOVQ 0(R6), F5
+	WORD $0x4e25cc83 // fmla v3, v4, v5
+	ADD R7<<0, R4, R9
+	FMOVD 8(R9), F4
+	WORD $0x2e613884 // shll v4, v4
+	FMOVQ 16(R5), F5
+	WORD $0x4e25cc80 // fmla v0, v4, v5
+	ADD R3<<0, R5, R9
+	FMOVQ 16(R9), F5
+	WORD $0x4e25cc81 // fmla v1, v4, v5
+	ADD R3<<1, R5, R9
+	FMOVQ 16(R9), F5
+	WORD $0x4e25cc82 // fmla v2, v4, v5
+	FMOVQ 16(R6), F5
+	WORD $0x4e25cc83 // fmla v3, v4, v5
+	ADD $32, R5, R5
+	ADD $32, R6, R6
+	ADD $16, R7, R7
+	ADD $-8, R8, R8
+	CMP $8, R8
+	BGE while4
+end3:
+	CMP $4, R8
+	BLT end5
+while6:
 	MOVD a_Ahead+8(FP), R9
 	ADD R0<<0, R9, R9
 	MOVD 0(R9), R9
@@ -7540,8 +7838,8 @@ while4:
 	ADD $8, R7, R7
 	ADD $-4, R8, R8
 	CMP $4, R8
-	BGE while4
-end3:
+	BGE while6
+end5:
 	ADD $8, R0, R0
 	VTRN1 V1.S4, V0.S4, V4.S4
 	VTRN2 V1.S4, V0.S4, V0.S4
@@ -9315,27 +9613,27 @@ while4:
 	MOVD 0(R10), R10
 	ADD R8<<0, R10, R10
 	PRFM 0(R10), PLDL2KEEP
-	ADD R8<<0, R3, R10
-	FMOVQ 0(R10), F4
 	MOVD a_Ahead+8(FP), R10
 	ADD R0<<0, R10, R10
 	MOVD 8(R10), R10
 	ADD R8<<0, R10, R10
 	PRFM 0(R10), PLDL2KEEP
-	ADD R8<<0, R4, R10
-	FMOVQ 0(R10), F5
 	MOVD a_Ahead+8(FP), R10
 	ADD R0<<0, R10, R10
 	MOVD 16(R10), R10
 	ADD R8<<0, R10, R10
 	PRFM 0(R10), PLDL2KEEP
-	ADD R8<<0, R5, R10
-	FMOVQ 0(R10), F6
 	MOVD a_Ahead+8(FP), R10
 	ADD R0<<0, R10, R10
 	MOVD 24(R10), R10
 	ADD R8<<0, R10, R10
 	PRFM 0(R10), PLDL2KEEP
+	ADD R8<<0, R3, R10
+	FMOVQ 0(R10), F4
+	ADD R8<<0, R4, R10
+	FMOVQ 0(R10), F5
+	ADD R8<<0, R5, R10
+	FMOVQ 0(R10), F6
 	ADD R8<<0, R6, R10
 	FMOVQ 0(R10), F7
 	FMOVQ 0(R7), F8
@@ -9640,13 +9938,13 @@ while4:
 	MOVD 0(R9), R9
 	ADD R7<<0, R9, R9
 	PRFM 0(R9), PLDL2KEEP
-	ADD R7<<0, R4, R9
-	FMOVQ 0(R9), F4
 	MOVD a_Ahead+8(FP), R9
 	ADD R0<<0, R9, R9
 	MOVD 8(R9), R9
 	ADD R7<<0, R9, R9
 	PRFM 0(R9), PLDL2KEEP
+	ADD R7<<0, R4, R9
+	FMOVQ 0(R9), F4
 	ADD R7<<0, R5, R9
 	FMOVQ 0(R9), F5
 	FMOVQ 0(R6), F6
@@ -16875,7 +17173,7 @@ while2:
 	MOVD a_Dense+16(FP), R5
 	MOVD $0, R6
 	MOVD a_Columns+48(FP), R7
-	CMP $2, R7
+	CMP $4, R7
 	BLT end3
 while4:
 	MOVD a_Ahead+8(FP), R8
@@ -16883,14 +17181,51 @@ while4:
 	MOVD 0(R8), R8
 	ADD R6<<0, R8, R8
 	PRFM 0(R8), PLDL2KEEP
-	ADD R6<<0, R3, R8
-	FMOVD 0(R8), F2
-	WORD $0x0e617842 // fcvtl v2, v2
 	MOVD a_Ahead+8(FP), R8
 	ADD R0<<0, R8, R8
 	MOVD 8(R8), R8
 	ADD R6<<0, R8, R8
 	PRFM 0(R8), PLDL2KEEP
+	ADD R6<<0, R3, R8
+	FMOVD 0(R8), F2
+	WORD $0x0e617842 // fcvtl v2, v2
+	ADD R6<<0, R4, R8
+	FMOVD 0(R8), F3
+	WORD $0x0e617863 // fcvtl v3, v3
+	FMOVQ 0(R5), F4
+	WORD $0x4e64cc40 // fmla v0, v2, v4
+	WORD $0x4e64cc61 // fmla v1, v3, v4
+	ADD R6<<0, R3, R8
+	FMOVD 8(R8), F2
+	WORD $0x0e617842 // fcvtl v2, v2
+	ADD R6<<0, R4, R8
+	FMOVD 8(R8), F3
+	WORD $0x0e617863 // fcvtl v3, v3
+	FMOVQ 16(R5), F4
+	WORD $0x4e64cc40 // fmla v0, v2, v4
+	WORD $0x4e64cc61 // fmla v1, v3, v4
+	ADD $32, R5, R5
+	ADD $16, R6, R6
+	ADD $-4, R7, R7
+	CMP $4, R7
+	BGE while4
+end3:
+	CMP $2, R7
+	BLT end5
+while6:
+	MOVD a_Ahead+8(FP), R8
+	ADD R0<<0, R8, R8
+	MOVD 0(R8), R8
+	ADD R6<<0, R8, R8
+	PRFM 0(R8), PLDL2KEEP
+	MOVD a_Ahead+8(FP), R8
+	ADD R0<<0, R8, R8
+	MOVD 8(R8), R8
+	ADD R6<<0, R8, R8
+	PRFM 0(R8), PLDL2KEEP
+	ADD R6<<0, R3, R8
+	FMOVD 0(R8), F2
+	WORD $0x0e617842 // fcvtl v2, v2
 	ADD R6<<0, R4, R8
 	FMOVD 0(R8), F3
 	WORD $0x0e617863 // fcvtl v3, v3
@@ -16901,8 +17236,8 @@ while4:
 	ADD $8, R6, R6
 	ADD $-2, R7, R7
 	CMP $2, R7
-	BGE while4
-end3:
+	BGE while6
+end5:
 	ADD $16, R0, R0
 	VTRN1 V1.D2, V0.D2, V2.D2
 	VTRN2 V1.D2, V0.D2, V0.D2
@@ -17189,9 +17524,39 @@ while2:
 	MOVD a_Dense+16(FP), R5
 	MOVD $0, R6
 	MOVD a_Columns+48(FP), R7
-	CMP $2, R7
+	CMP $4, R7
 	BLT end3
 while4:
+	MOVD a_Ahead+8(FP), R8
+	ADD R0<<0, R8, R8
+	MOVD 0(R8), R8
+	ADD R6<<0, R8, R8
+	PRFM 0(R8), PLDL2KEEP
+	ADD R6<<0, R4, R8
+	FMOVD 0(R8), F2
+	WORD $0x0e617842 // fcvtl v2, v2
+	FMOVQ 0(R5), F3
+	WORD $0x4e63cc40 // fmla v0, v2, v3
+	ADD R3<<0, R5, R8
+	FMOVQ 0(R8), F3
+	WORD $0x4e63cc41 // fmla v1, v2, v3
+	ADD R6<<0, R4, R8
+	FMOVD 8(R8), F2
+	WORD $0x0e617842 // fcvtl v2, v2
+	FMOVQ 16(R5), F3
+	WORD $0x4e63cc40 // fmla v0, v2, v3
+	ADD R3<<0, R5, R8
+	FMOVQ 16(R8), F3
+	WORD $0x4e63cc41 // fmla v1, v2, v3
+	ADD $32, R5, R5
+	ADD $16, R6, R6
+	ADD $-4, R7, R7
+	CMP $4, R7
+	BGE while4
+end3:
+	CMP $2, R7
+	BLT end5
+while6:
 	MOVD a_Ahead+8(FP), R8
 	ADD R0<<0, R8, R8
 	MOVD 0(R8), R8
@@ -17209,8 +17574,8 @@ while4:
 	ADD $8, R6, R6
 	ADD $-2, R7, R7
 	CMP $2, R7
-	BGE while4
-end3:
+	BGE while6
+end5:
 	ADD $8, R0, R0
 	VTRN1 V1.D2, V0.D2, V2.D2
 	VTRN2 V1.D2, V0.D2, V0.D2
@@ -17750,13 +18115,13 @@ while4:
 	MOVD 0(R8), R8
 	ADD R6<<0, R8, R8
 	PRFM 0(R8), PLDL2KEEP
-	ADD R6<<0, R3, R8
-	FMOVQ 0(R8), F2
 	MOVD a_Ahead+8(FP), R8
 	ADD R0<<0, R8, R8
 	MOVD 8(R8), R8
 	ADD R6<<0, R8, R8
 	PRFM 0(R8), PLDL2KEEP
+	ADD R6<<0, R3, R8
+	FMOVQ 0(R8), F2
 	ADD R6<<0, R4, R8
 	FMOVQ 0(R8), F3
 	FMOVQ 0(R5), F4

@@ -124,7 +124,7 @@ func (j *Job) step(thread int, scratch *Scratch) bool {
 	}()
 	number, ok := j.shares.take(thread)
 	if !ok || j.Cancelled() || j.failure.Load() != nil {
-		offered.CompareAndSwap(j, nil)
+		j.withdraw()
 		return false
 	}
 	j.do(number*j.batch, min((number+1)*j.batch, j.tasks), scratch)
@@ -138,9 +138,16 @@ func (j *Job) do(task, end int, scratch *Scratch) {
 	}
 }
 
+// withdraw looks first, since all threads come here at once, and a failed swap also takes the line from the others.
+func (j *Job) withdraw() {
+	if offered.Load() == j {
+		offered.CompareAndSwap(j, nil)
+	}
+}
+
 // dismiss waits for the helpers to end the tasks that they have begun.
 func (j *Job) dismiss() {
-	offered.CompareAndSwap(j, nil)
+	j.withdraw()
 	j.crew.Add(-hiring)
 	if !poll(func() bool { return j.crew.Load() == 0 }) && j.crew.Add(asleep) != asleep {
 		<-j.signal

@@ -24,6 +24,9 @@ const (
 	notLess   = 0x15
 )
 
+// brainBits is the half of a float32 that is a bfloat16.
+const brainBits = 0xffff0000
+
 // avx is what AVX2 and AVX-512 have in common. Go's assembler puts operands in the reverse of Intel's order.
 type avx struct{ amd64 }
 
@@ -98,6 +101,13 @@ func (m avx) Load(t Type, from Mem) Vec {
 		bytes := m.result(m.pick("VPMOVZXBD", "VPMOVZXBQ"), from)
 		return m.And(m.result(m.pick("VPSUBD", "VPSUBQ"), m.Bits(1), bytes), m.Constant(math.Inf(-1)))
 	}
+}
+
+func (m avx) LoadAlternate(from Mem, parity int) Vec {
+	if parity == 1 {
+		return m.result("VANDPS", from, m.Bits(brainBits))
+	}
+	return m.result("VPSLLD", 16, m.Load(m.real, from))
 }
 
 // store is Store for all types but bfloat16.

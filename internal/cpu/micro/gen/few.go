@@ -5,6 +5,28 @@ const (
 	cacheLine   = 64
 )
 
+// strip is some vectors' worth of a row's elements. If it is unzipped, each two hold the even and the odd elements.
+type strip struct {
+	kernel
+	t        Type
+	unzipped Alternator
+}
+
+func (k kernel) strip(t Type, mayUnzip bool) strip {
+	s := strip{kernel: k, t: t}
+	if mayUnzip && t == bfloat16Type {
+		s.unzipped, _ = k.Machine.(Alternator)
+	}
+	return s
+}
+
+func (s strip) load(start Mem, v int) Vec {
+	if s.unzipped != nil {
+		return s.unzipped.LoadAlternate(start.At(v/2*s.bytes), v%2)
+	}
+	return s.Load(s.t, start.At(v*s.lanes()*s.t.Size))
+}
+
 // dot fills one vector of Weights at a time. Each of its lanes starts as a whole vector of partial sums.
 func (k kernel) dot(t Type, rows int) {
 	entry, weights, count := k.Integer(0), k.Argument("Weights"), k.Argument("Count")
@@ -16,19 +38,28 @@ func (k kernel) dot(t Type, rows int) {
 		sums := k.zeros(1, keys*rows)[0]
 		key := each(keys, func(j int) Reg { return listed("Table", j) })
 		dense, column := k.cursor(k.Argument("Dense"), stride, rows), k.Integer(0)
-		k.While(k.Argument("Columns"), k.lanes(), func() {
-			loaded := each(keys, func(j int) Vec {
+		k.Cover(k.Argument("Columns"), k.lanes(), halvings(k.real.Size/t.Size), func(vectors int) {
+			for j := range keys {
 				k.Prefetch(listed("Ahead", j).Plus(column, 1))
-				return k.Load(t, key[j].Plus(column, 1))
-			})
-			for r := range rows {
-				query := k.Load(k.real, dense.row(r))
-				for j := range keys {
-					k.Accumulate(sums[j*rows+r], loaded[j], query)
+			}
+			// With more rows, unzipping them costs as much as it saves.
+			s := k.strip(t, vectors == 2 && rows == 1)
+			query := func(r, v int) Vec { return k.Load(k.real, dense.row(r).At(v*k.bytes)) }
+			if s.unzipped != nil {
+				even, odd := s.unzipped.Unzip(query(0, 0), query(0, 1))
+				query = func(_, v int) Vec { return []Vec{even, odd}[v] }
+			}
+			for v := range vectors {
+				loaded := each(keys, func(j int) Vec { return s.load(key[j].Plus(column, 1), v) })
+				for r := range rows {
+					q := query(r, v)
+					for j := range keys {
+						k.Accumulate(sums[j*rows+r], loaded[j], q)
+					}
 				}
 			}
-			dense.advance(k, k.bytes)
-			k.Advance(column, k.lanes()*t.Size)
+			dense.advance(k, vectors*k.bytes)
+			k.Advance(column, vectors*k.lanes()*t.Size)
 		})
 		k.Advance(entry, keys*addressSize)
 		return sums
@@ -76,18 +107,22 @@ func (k kernel) mix(t Type, rows int) {
 
 	k.Cover(columns, k.lanes(), halvings(min(k.registers/2/rows, 8)), func(vectors int) {
 		sums, table, weights := k.zeros(rows, vectors), k.Argument("Table"), k.Argument("Weights")
+		s := k.strip(t, vectors > 1)
 		k.Repeat(k.Argument("Count"), func() {
 			row := k.Address(k.Fetch(table.At(0)).Plus(column, 1))
 			prefetch(vectors)
 			k.outerProduct(sums,
 				func(r int) Vec { return k.Multiplier(weights.At(r * k.real.Size)) },
-				func(v int) Vec { return k.Load(t, row.At(v*size)) })
+				func(v int) Vec { return s.load(row.At(0), v) })
 			k.Advance(table, addressSize)
 			k.Advance(weights, rows*k.real.Size)
 		})
 
 		out, rescales := k.cursor(dense, stride, rows), k.Argument("Rescale")
 		for r := range rows {
+			for v := 0; s.unzipped != nil && v < vectors; v += 2 {
+				sums[r][v], sums[r][v+1] = s.unzipped.Zip(sums[r][v], sums[r][v+1])
+			}
 			rescale := k.Broadcast(rescales.At(r * k.real.Size))
 			for v, sum := range sums[r] {
 				k.Accumulate(sum, k.Load(k.real, out.row(r).At(v*k.bytes)), rescale)

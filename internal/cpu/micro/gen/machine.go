@@ -118,6 +118,13 @@ type Bypasser interface {
 	Fence()
 }
 
+// Alternator is an instruction set that widens every other bfloat16 of a vector sooner than a run of them.
+type Alternator interface {
+	Zipper
+	// LoadAlternate widens the even (0) or the odd (1) of two vectors' worth of bfloat16.
+	LoadAlternate(from Mem, parity int) Vec
+}
+
 // Machine emits one function's instructions.
 type Machine interface {
 	Scalar

@@ -18,9 +18,6 @@ func describeParts(f *file) {
 	s.end()
 }
 
-// brainBits is the half of a float32 that is a bfloat16.
-const brainBits = 0xffff0000
-
 // storeParts takes two vectors apart, given a function that cuts their high parts short.
 func (k kernel) storeParts(highs, lows Mem, first, second Vec, shorten func(Vec) Vec) {
 	m, mask := k.x86(), k.Bits(brainBits)
