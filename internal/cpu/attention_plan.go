@@ -25,11 +25,9 @@ const (
 	// Where there are fewer panels than that, and each takes longer than longPanel, they are made narrower.
 	longPanel = 20 * time.Microsecond
 
-	// A problem with fewer panels than enoughPanels splits its keys. To repay joining them,
-	// a split has at least splitKeys, and splitKeysPerRow for each of a panel's rows.
-	splitKeysPerRow = 16
-	enoughPanels    = 64
-	splitKeys       = 256
+	// A problem with fewer panels than enoughPanels splits its keys. Up to firstTasks, that sets idle threads to work.
+	// Further splits only even out their loads, and so must be longer to repay joining them.
+	firstTasks, enoughPanels = 16, 64
 )
 
 // plan is how a problem is cut into tasks. Panels, tiles and splits decide the result's bits, and follow from
@@ -135,8 +133,12 @@ func (p *plan) divide(memory *pool.Scratch, panels, keys int, scores float64) {
 	shares := pool.Threads() * tasksPerThread
 	if p.Resumes {
 		shares = 1 // a tile has one thread
-	} else if least := max(splitKeys, splitKeysPerRow*p.partialRows()); panels < enoughPanels && keys >= 2*least {
-		p.splits = min(ceilDiv(enoughPanels, max(panels, 1)), keys/least)
+	} else if panels > 0 && panels < enoughPanels && !pool.Small(p.cost) {
+		most := func(leastKeys, keysPerRow int, leastCost time.Duration) int {
+			return min(keys/max(leastKeys, keysPerRow*p.partialRows()), int(p.cost/leastCost)/panels)
+		}
+		first := min(firstTasks/panels, most(64, 8, 2*time.Microsecond))
+		p.splits = max(min(ceilDiv(enoughPanels, panels), most(256, 16, 8*time.Microsecond)), first, 1)
 	}
 	if panels < 2*enoughPanels {
 		p.splits = p.Tuning.PickPower("splits", p.splits, 1, min(keys/(2*keyGrain), 4*enoughPanels/max(panels, 1)))

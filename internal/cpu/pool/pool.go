@@ -66,11 +66,15 @@ func (j *Job) Run(ctx context.Context, work Work, tasks int, cost time.Duration)
 	} else {
 		j.batch = max(tasks/int(min(cost/batch, maxShared/2)), 1)
 		batches := (tasks + j.batch - 1) / j.batch
-		j.shares.reset(batches, max(int(min(cost/share, time.Duration(min(batches, Threads())))), 1))
+		team, least := teamOf(ctx), share
+		if team != nil {
+			least = batch // all of its threads start anyway
+		}
+		j.shares.reset(batches, max(int(min(cost/least, time.Duration(min(batches, Threads())))), 1))
 		if j.signal == nil {
 			j.signal = make(chan struct{}, 1)
 		}
-		if team := teamOf(ctx); team != nil {
+		if team != nil {
 			j.runOn(team, len(j.shares)-1)
 		} else {
 			j.lead(len(j.shares) - 1)
