@@ -7,7 +7,8 @@ import (
 	"github.com/flashcore-go/flashcore/internal/cpu/pool"
 )
 
-// A tile of few rows has from fewKeys to mostFewKeys keys. It aims at fewBytes of K, which repay its bookkeeping.
+// A tile of few rows has from fewKeys to mostFewKeys keys. Unless it is copied, it aims at fewBytes of K or V,
+// which repay its bookkeeping.
 const fewKeys, mostFewKeys, fewBytes = 64, 256, 32 << 10
 
 // attendFew serves decoding, which has too few rows to fill a vector. Its vectors run along the head instead,

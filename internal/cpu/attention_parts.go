@@ -9,23 +9,36 @@ import (
 )
 
 // Float16 is paired like bfloat16, and then split into parts. A thread's next task is usually on the same head,
-// so it keeps the blocks that it has split on a shelf, if a whole head fits in its second cache.
+// so it keeps the blocks that it has split on a shelf, if a whole head fits in half of its second cache.
 
 const (
 	// Below these, padding and splitting cost more than the tiles save.
 	leastPartedKeys, leastPartedSize = 96, 32
 
+	// maxSlots bounds the blocks of a head that is kept.
 	maxSlots = 64
 )
 
-// shelfLabel says which keys a slot of the shelf holds.
-type shelfLabel struct {
-	call                    uint64
-	entry, head, first, end int
+// shelf heads a thread's lasting memory, and says which keys each of the slots after it holds.
+type shelf struct {
+	// call owns all the slots, since their places differ from call to call, and a thread may alternate between two.
+	call   uint64
+	labels [maxSlots]shelfLabel
 }
 
-// partedCalls numbers calls from 1, so that no label outlives its own.
+type shelfLabel struct{ entry, head, first, end int }
+
+// partedCalls numbers calls from 1.
 var partedCalls atomic.Uint64
+
+// claim labels a slot, and reports whether it holds those keys already.
+func (s *shelf) claim(call uint64, slot int, label shelfLabel) (held bool) {
+	if s.call != call {
+		*s = shelf{call: call}
+	}
+	held, s.labels[slot] = s.labels[slot] == label, label
+	return held
+}
 
 // parted reports whether the products take float16 in parts.
 func (p *plan) parted() bool { return p.pairs != nil && p.pairs.Split != nil }
@@ -54,17 +67,16 @@ func (w *worker[T]) splitRows(dst, src matrix, rows, pairs int) {
 
 // loadPartedKeys is loadPairedKeys for float16.
 func (w *worker[T]) loadPartedKeys(b *keyBlock[T], size int) {
-	const labelBytes = int(unsafe.Sizeof([maxSlots]shelfLabel{})+pool.Line-1) &^ (pool.Line - 1)
-	shelf, slot := w.scratch.Lasting(labelBytes+w.slots*w.slotSize()*sizeOf[T]()), b.first/size%w.slots
-	memory := unsafe.Slice((*T)(unsafe.Add(shelf, labelBytes)), w.slots*w.slotSize())[slot*w.slotSize():]
+	header, slot := roundUp(sizeOf[shelf](), pool.Line), b.first/size%w.slots
+	lasting := w.scratch.Lasting(header + w.slots*w.slotSize()*sizeOf[T]())
+	memory := unsafe.Slice((*T)(unsafe.Add(lasting, header)), w.slots*w.slotSize())[slot*w.slotSize():]
 
 	depth, padded := w.pairedDepth(), roundUp(b.end-b.first, 2*w.set.Lanes)
 	k, v := dense(&memory[0], 2*depth), dense(&memory[padded*2*depth], padded)
-	if label, wanted := &(*[maxSlots]shelfLabel)(shelf)[slot], (shelfLabel{w.call, w.entry, w.head, b.first, b.end}); *label != wanted {
+	if !(*shelf)(lasting).claim(w.call, slot, shelfLabel{w.entry, w.head, b.first, b.end}) {
 		w.loadPairedKeys(b, size)
 		w.splitRows(v, b.v, roundUp(w.Dv, w.set.Lanes), padded/2)
 		w.splitRows(k, b.k, padded, depth)
-		*label = wanted
 	}
 	b.k, b.v = k, v
 }

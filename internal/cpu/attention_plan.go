@@ -42,7 +42,7 @@ type plan struct {
 	narrow bool
 	// pairs, if not nil, does the products of many rows in bfloat16.
 	pairs *micro.Pairs
-	// Where those take float16 in parts, a thread's shelf has so many slots, and call tells its labels from older ones.
+	// Where those take float16 in parts, a thread's shelf has so many slots, and call tells whose they are.
 	slots int
 	call  uint64
 

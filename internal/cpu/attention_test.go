@@ -44,6 +44,7 @@ func threadedCases(dtype flashcore.DType) []workload.Spec {
 	return []workload.Spec{
 		{DType: dtype, LSE: true, Shape: workload.Shape{B: 2, H: 4, Hkv: 2, Sq: 700, Sk: 733, D: 16}, Settings: window},
 		{DType: dtype, LSE: true, Shape: workload.Shape{B: 1, H: 8, Hkv: 2, Sq: 1, Sk: 3000, D: 32}},
+		{DType: dtype, Shape: workload.Shape{B: 1, H: 2, Hkv: 2, Sq: 300, Sk: 300, D: 32}, Settings: reference.Settings{Causal: true}},
 		{DType: dtype, Shape: workload.Shape{B: 1, H: 1, Hkv: 1, Sq: 40, Sk: 2600, D: 16}, Mask: flashcore.Bool},
 		{
 			DType: dtype, Shape: workload.Shape{B: 4, H: 6, Hkv: 6, Sq: 300, Sk: 300, D: 16}, Settings: reference.Settings{Causal: true},

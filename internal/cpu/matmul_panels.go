@@ -11,8 +11,8 @@ import (
 	"github.com/flashcore-go/flashcore/internal/tensor"
 )
 
-// maxDepth is the usual bound on a panel's rows, of elements or of pairs. A band of A that long stays in the first cache.
-const maxDepth = 256
+// usualDepth bounds a panel's rows, of elements or of pairs. A band of A that long stays in the first cache.
+const usualDepth = 256
 
 // panels is the layout in which the kernels read B. Its rows are cut into layers of one depth, and each layer into
 // panels of one width, which follow each other in memory. Columns past the last may hold anything.
@@ -125,7 +125,7 @@ func (d *device) Pack(p *problem.Pack) (*tensor.Buffer, string, error) {
 		return nil, "", fault.New(fault.ErrUnsupported, "kernel is %q, which does not take packed weights; a kernel family is needed", name)
 	}
 	b, size := &p.B, p.B.DType.Size()
-	w := &packer{panels: panelsFor(family, p.Input, b.DType, b.Shape[0], maxDepth), k: b.Shape[0], n: b.Shape[1]}
+	w := &packer{panels: panelsFor(family, p.Input, b.DType, b.Shape[0], usualDepth), k: b.Shape[0], n: b.Shape[1]}
 	layers := ceilDiv(w.k, w.depth)
 	bytes := float64(layers*w.depth) * float64(roundUp(w.n, w.width)*size)
 	if err := holds(bytes); err != nil {

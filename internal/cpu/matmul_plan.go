@@ -46,6 +46,7 @@ const (
 	// Among manyThreads, one is usually slowed by whatever shares its core.
 	manyThreads = 8
 	// A second cache of largeCache holds blocks of twice the depth, which halves the passes over the sums.
+	// It counts only with AVX-512. Hybrid processors lack that, and report the cache of whichever core is asked.
 	largeCache = 2 << 20
 )
 
@@ -53,7 +54,7 @@ const (
 var blockBytes = secondCache / 2
 
 // productPlan is how a product is cut into tasks. The method and the depth decide the result's bits, and follow from
-// the shapes and strides alone. The thread count only decides which task computes an element.
+// the processor, the shapes and the strides. The thread count only decides which task computes an element.
 type productPlan struct {
 	*problem.MatMul
 	panels
@@ -96,9 +97,9 @@ func (p *productPlan) choose(problem *problem.MatMul, family *micro.Family) {
 		p.rows, p.columns = p.N, p.M
 	}
 	a, b, out, bias := p.operands(0)
-	deepest := maxDepth
+	deepest := usualDepth
 	if !p.Packed && p.rows > fewRows {
-		if secondCache >= largeCache && a.dtype != tensor.Float64 {
+		if secondCache >= largeCache && family.Single.Lanes == micro.MaxLanes && a.dtype != tensor.Float64 {
 			deepest *= 2
 		}
 		deepest = p.Tuning.Pick("depth", deepest, 128, 192, 256, 384, 512)

@@ -32,7 +32,8 @@ func (s *Scratch) Take(bytes int) unsafe.Pointer {
 	return unsafe.Pointer(&s.memory[start])
 }
 
-// Lasting returns memory that Reset leaves alone. It holds what this thread last left there, or zeros if it had to grow.
+// Lasting returns memory that Reset leaves alone. It holds zeros if it had to grow, and otherwise what this
+// thread last left there. That may have been for another job, even between two tasks of one.
 func (s *Scratch) Lasting(bytes int) unsafe.Pointer {
 	if bytes > len(s.lasting) {
 		s.lasting = Aligned(bytes)
