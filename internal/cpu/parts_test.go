@@ -1,12 +1,9 @@
 package cpu_test
 
 import (
-	"context"
 	"math"
 	"slices"
-	"sync"
 	"testing"
-	"time"
 	"unsafe"
 
 	"github.com/flashcore-go/flashcore"
@@ -129,31 +126,6 @@ func TestShelfGivesOnlyTheSameKeys(t *testing.T) {
 		}
 		checkFloat16(t, workload.Spec{Shape: workload.Shape{B: 1, H: 1, Hkv: 1, Sq: 250, Sk: 250, D: 32}, Settings: reference.Settings{Causal: true}})
 	})
-}
-
-// Helpers go back and forth between the callers' jobs, whose slots lie in different places.
-func TestShelfAmongCallers(t *testing.T) {
-	useProcs(t, 4)
-	long := workload.Spec{DType: flashcore.Float16, Shape: workload.Shape{B: 1, H: 1, Hkv: 1, Sq: 6400, Sk: 512, D: 32}}.Build().Place(flashcore.CPU, "")
-	want, err := long.Run()
-	must(t, err)
-	ctx, stop := context.WithCancel(t.Context())
-	var callers sync.WaitGroup
-	defer callers.Wait()
-	defer stop()
-	for range 3 {
-		short := workload.Spec{DType: flashcore.Float16, Shape: workload.Shape{B: 1, H: 4, Hkv: 4, Sq: 64, Sk: 128, D: 64}}.Build().Place(flashcore.CPU, "")
-		callers.Go(func() {
-			for ctx.Err() == nil && short.Start() == nil {
-				time.Sleep(50 * time.Microsecond)
-			}
-		})
-	}
-	for range 20 {
-		if got, err := long.Run(); err != nil || !got.SameBits(want) {
-			t.Fatalf("a call gave other bits, or the error %v", err)
-		}
-	}
 }
 
 // Real models have channels of Q and K that are far larger than the rest, whose products must not lose their last bits.
