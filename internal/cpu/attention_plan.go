@@ -24,6 +24,8 @@ const (
 	tasksPerThread = 6
 	// Where there are fewer panels than that, and each takes longer than longPanel, they are made narrower.
 	longPanel = 20 * time.Microsecond
+	// Where there are fewer than threads, they are narrowed down to shortPanel.
+	shortPanel = 6 * time.Microsecond
 
 	// A problem with fewer panels than enoughPanels splits its keys. Up to firstTasks, that sets idle threads to work.
 	// Further splits only even out their loads, and so must be longer to repay joining them.
@@ -31,15 +33,15 @@ const (
 )
 
 // plan is how a problem is cut into tasks. Panels, tiles and splits decide the result's bits, and follow from
-// the shapes alone. The thread count only decides how many panels share a task, and whether they are narrow.
+// the shapes alone. The thread count only decides how many panels share a task, and how narrow they are.
 type plan struct {
 	*problem.Attention
 	group int
 
 	wide      *micro.Set
 	panelRows int
-	// narrow panels have two thirds of the rows. That changes no bits if every row meets every tile.
-	narrow bool
+	// spread is how many panels hold the rows of two full ones. Narrow panels change no bits if every row meets every tile.
+	spread int
 	// pairs, if not nil, does the products of many rows in bfloat16.
 	pairs *micro.Pairs
 	// Where those take float16 in parts, a thread's shelf has so many slots, and call tells whose they are.
@@ -93,7 +95,7 @@ func (p *plan) choose(problem *problem.Attention, family *micro.Family, memory *
 		p.unit = 1
 	}
 
-	p.pairs, p.narrow = nil, false
+	p.pairs, p.spread = nil, 2
 	panels, keys, scores := p.survey()
 	switch {
 	case p.Dropout.Active():
@@ -109,15 +111,20 @@ func (p *plan) choose(problem *problem.Attention, family *micro.Family, memory *
 func moderate(factor float64) bool { return factor > 1e-18 && factor < 1e18 }
 
 func (p *plan) panels(queries int) int {
-	if p.narrow {
-		return ceilDiv(3*queries*p.group, 2*p.panelRows)
-	}
-	return ceilDiv(queries*p.group, p.panelRows)
+	return ceilDiv(p.spread*queries*p.group, 2*p.panelRows)
 }
 
 // mayNarrow reports whether every row meets every tile, in a panel of several vectors.
 func (p *plan) mayNarrow() bool {
 	return p.Left == problem.Open && p.Right == problem.Open && !p.Mask.Present() && p.pairs == nil && p.wide.Vectors > 1 && p.Sq*p.group >= p.panelRows
+}
+
+// narrow spreads the rows over more panels, to give idle threads work, or else to even out long tasks.
+func (p *plan) narrow(panels int) {
+	spread := min(2*min(pool.Threads(), int(p.cost/shortPanel))/panels, 2*p.wide.Vectors)
+	if p.Tuning.PickFlag("narrow_panels", spread > 2 || p.wide.Vectors > 2 && p.cost > time.Duration(panels)*longPanel) {
+		p.spread = max(spread, 3)
+	}
 }
 
 func (p *plan) divide(memory *pool.Scratch, panels, keys int, scores float64) {
@@ -148,7 +155,7 @@ func (p *plan) divide(memory *pool.Scratch, panels, keys int, scores float64) {
 		p.taskPanels = max(min(panels/shares, fitting, maxPanels), 1)
 		p.taskPanels = p.Tuning.PickPower("task_panels", p.taskPanels, 1, maxPanels)
 		if panels < shares && p.taskPanels == 1 && p.mayNarrow() {
-			p.narrow = p.Tuning.PickFlag("narrow_panels", p.wide.Vectors > 2 && p.cost > time.Duration(panels)*longPanel)
+			p.narrow(panels)
 		}
 		if p.Right < p.Sk && p.Left >= p.Sk {
 			p.sharers = ceilDiv(pool.Threads(), max(p.B*p.Hkv, 1))

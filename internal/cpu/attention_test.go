@@ -56,19 +56,20 @@ func threadedCases(dtype flashcore.DType) []workload.Spec {
 func TestNarrowPanelsKeepTheBits(t *testing.T) {
 	useProcs(t, 16)
 	eachKernel(t, func(t *testing.T, kernel string) {
-		shape := workload.Shape{B: 2, H: 4, Hkv: 2, Sq: 77, Sk: 301, D: 24}
-		data := workload.Spec{DType: flashcore.Float32, Shape: shape, LSE: true, Slopes: flashcore.Float32, QLengths: []int{77, 30}, KVLengths: []int{301, 150}}.Build()
-		var results [2]workload.Result
-		for narrow := range results {
-			call := data.Place(flashcore.CPU, kernel)
-			call.Within(&tuning.Forcing{Context: t.Context(), Choice: &tuning.Choice{Settings: tuning.Settings{"narrow_panels": narrow}}})
-			var err error
-			results[narrow], err = call.Run()
-			must(t, err)
-		}
-		_, err := data.Judge(results[1])
-		if must(t, err); !results[1].SameBits(results[0]) {
-			t.Error("narrow panels give other bits")
+		for _, shape := range []workload.Shape{{B: 2, H: 4, Hkv: 2, Sq: 77, Sk: 301, D: 24}, {B: 2, H: 1, Hkv: 1, Sq: 71, Sk: 100, D: 256}} {
+			data := workload.Spec{DType: flashcore.Float32, Shape: shape, LSE: true, Slopes: flashcore.Float32, QLengths: []int{shape.Sq, 30}, KVLengths: []int{shape.Sk, 50}}.Build()
+			var results [2]workload.Result
+			for narrow := range results {
+				call := data.Place(flashcore.CPU, kernel)
+				call.Within(&tuning.Forcing{Context: t.Context(), Choice: &tuning.Choice{Settings: tuning.Settings{"narrow_panels": narrow}}})
+				var err error
+				results[narrow], err = call.Run()
+				must(t, err)
+			}
+			_, err := data.Judge(results[1])
+			if must(t, err); !results[1].SameBits(results[0]) {
+				t.Errorf("%v: narrow panels give other bits", shape)
+			}
 		}
 	})
 }

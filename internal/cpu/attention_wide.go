@@ -103,7 +103,7 @@ func (w *worker[T]) grain() int {
 func (w *worker[T]) place(p *panel[T], rows, index, count int) {
 	vectors := ceilDiv(rows, w.set.Lanes)
 	first, end := portion(vectors, count, index)
-	if w.narrow { // the wider ones are spread out, so that each thread's run has as many
+	if w.spread > 2 { // the wider ones are spread out, so that each thread's run has as many
 		first, end = index*vectors/count, (index+1)*vectors/count
 	}
 	p.row, p.lanes = first*w.set.Lanes, (end-first)*w.set.Lanes

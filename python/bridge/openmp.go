@@ -7,7 +7,7 @@ import "C"
 
 import (
 	"context"
-	"runtime/cgo"
+	"sync/atomic"
 
 	"github.com/flashcore-go/flashcore/internal/cpu/pool"
 )
@@ -27,13 +27,19 @@ type openMP struct{}
 
 func (openMP) Size() int { return int(C.team_size()) }
 
+// members has a place for each team at work, which takes at least one core. A cgo.Handle is slower among many threads.
+var members = make([]atomic.Pointer[func(thread int)], cores)
+
 func (openMP) Run(threads int, member func(thread int)) {
-	handle := cgo.NewHandle(member)
-	defer handle.Delete()
+	handle := 0
+	for !members[handle].CompareAndSwap(nil, &member) {
+		handle = (handle + 1) % len(members)
+	}
+	defer members[handle].Store(nil)
 	C.run_region(C.uintptr_t(handle), C.int(threads))
 }
 
 //export flashcore_member
 func flashcore_member(handle C.uintptr_t, thread C.int) {
-	cgo.Handle(handle).Value().(func(int))(int(thread))
+	(*members[handle].Load())(int(thread))
 }
