@@ -95,7 +95,7 @@ func (w *worker[T]) staging(count, length int) fewSource {
 	memory := pool.Slice[T](w.scratch, count*length)
 	clear(memory)
 	s := fewSource{pool.Slice[uintptr](w.scratch, count), dense(&memory[0], length)}
-	listRun(s.table, s.rows)
+	listRows(s.table, s.rows, 0, 0)
 	return s
 }
 

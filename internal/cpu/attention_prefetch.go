@@ -31,25 +31,12 @@ func (p *prefetcher) reserve(rows int) []uintptr {
 	return p.table[first:p.count]
 }
 
-// listRun fills a table with the addresses of a matrix's rows.
-func listRun(table []uintptr, rows matrix) {
-	address, stride := uintptr(rows.start), uintptr(rows.stride)
-	for ; len(table) > 4; table = table[4:] { // decoding spends up to a tenth of its time here
-		table[0], table[1], table[2], table[3] = address, address+stride, address+2*stride, address+3*stride
-		address += 4 * stride
-	}
-	for i := range table {
-		table[i] = address
-		address += stride
-	}
-}
-
 // list fills a table with the addresses of the rows of K or V from a key on, and repeats the last one before end.
 func (w *worker[T]) list(table []uintptr, v *tensor.View, key, end int) {
 	listed := 0
 	for end = min(end, key+len(table)); key < end; {
 		rows, count := w.keyRows(v, key, end)
-		listRun(table[listed:][:count], rows)
+		listRows(table[listed:][:count], rows, 0, 0)
 		listed, key = listed+count, key+count
 	}
 	if listed < len(table) {
@@ -65,7 +52,7 @@ func (w *worker[T]) expectKeys(p *prefetcher, key, end int) {
 }
 
 func (w *worker[T]) expectRows(p *prefetcher, v *tensor.View, row, rows int) {
-	w.rowRuns(v, row, rows, func(run matrix, _, _, count int) { listRun(p.reserve(count), run) })
+	w.rowRuns(v, row, rows, func(run matrix, _, _, count int) { listRows(p.reserve(count), run, 0, 0) })
 }
 
 // expectNextTask lists the queries and the first keys of the task that this thread is likely to do next.

@@ -30,7 +30,7 @@ func (w *block) groups() (order, period, count int) {
 // listClamped lists a matrix's rows, and repeats the last of count.
 func listClamped(table []uintptr, rows matrix, count int) {
 	count = min(count, len(table))
-	listRun(table[:count], rows)
+	listRows(table[:count], rows, 0, 0)
 	fill(table[count:], table[count-1])
 }
 
@@ -72,9 +72,9 @@ func (w *block) dotFew() {
 			}
 			listClamped(tables[:dotColumns], piece, count)
 			if next(k) < whole {
-				listAhead(tables[dotColumns:], b, column, next(k))
+				listRows(tables[dotColumns:], b, column, next(k))
 			} else {
-				listAhead(tables[dotColumns:], b, column+dotColumns, 0)
+				listRows(tables[dotColumns:], b, column+dotColumns, 0)
 			}
 			for group := range groups {
 				total := sums.from(group*padded+column, 0)
@@ -95,13 +95,6 @@ func (w *block) dotFew() {
 	f := finisher{block: *w}
 	for group := range groups {
 		f.finish(sums.from(group*padded, 0).transposed(), group*period, 0, min(period, w.rows-group*period), w.columns)
-	}
-}
-
-// listAhead lists rows from an element on, which may lie outside the matrix.
-func listAhead(table []uintptr, m matrix, row, column int) {
-	for i := range table {
-		table[i] = uintptr(m.start) + uintptr((row+i)*m.stride+column*m.step)
 	}
 }
 
@@ -136,7 +129,7 @@ func (w *block) mixColumns(weights matrix, column, columns, skipped int) {
 		if w.job.Cancelled() {
 			return
 		}
-		listAhead(tables, w.b, k, column)
+		listRows(tables, w.b, k, column)
 		for group := range groups {
 			w.set.Mix[w.b.dtype][order](micro.Few{
 				Table: pointer(tables, 0), Ahead: pointer(tables, mixRows), Dense: sums.from(group*period, 0).start,

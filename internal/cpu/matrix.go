@@ -50,6 +50,19 @@ func (m matrix) overrunnable(rows, columns, length int) int {
 	return max(rows-ceilDiv((length-columns)*m.step, m.stride), 0)
 }
 
+// listRows fills a table with the addresses of rows from an element on, which may lie outside the matrix.
+func listRows(table []uintptr, m matrix, row, column int) {
+	address, stride := uintptr(m.start)+uintptr(row*m.stride+column*m.step), uintptr(m.stride)
+	for ; len(table) > 4; table = table[4:] { // decoding spends up to a tenth of its time here
+		table[0], table[1], table[2], table[3] = address, address+stride, address+2*stride, address+3*stride
+		address += 4 * stride
+	}
+	for i := range table {
+		table[i] = address
+		address += stride
+	}
+}
+
 // move copies elements as they are.
 func move(dst, src matrix, rows, columns int) {
 	switch size := src.dtype.Size(); {

@@ -30,7 +30,9 @@ func (m tileModel) multiply(a micro.Product, width int, finish func(sum float32,
 			for k := range a.Depth {
 				for term := range 4 {
 					x, y := row[pair](a.A, i, a.AStride, 2*a.Depth)[part(k, term/2)], row[pair](a.B, part(k, term%2), a.BStride, width)[j]
-					sum += brain(x[0])*brain(y[0]) + brain(x[1])*brain(y[1])
+					for side := range x {
+						sum += float64(tensor.BrainToFloat(x[side])) * float64(tensor.BrainToFloat(y[side]))
+					}
 				}
 			}
 			finish(float32(sum), &row[float32](a.C, i, a.CStride, width)[j], &row[float32](a.Lane, 0, 0, width)[j])
@@ -38,12 +40,10 @@ func (m tileModel) multiply(a micro.Product, width int, finish func(sum float32,
 	}
 }
 
-func brain(bits uint16) float64 { return tensor.Load(tensor.BFloat16, unsafe.Pointer(&bits)) }
-
 // put stores element k of a row or column, given where each of its pairs is.
 func (m tileModel) put(x float32, k int, at func(index int) *pair) {
 	index, high := k-k%(2*m.Lanes)+k%m.Lanes, tensor.FloatToBrain(x)
-	at(index)[k/m.Lanes%2], at(index + m.Lanes)[k/m.Lanes%2] = high, tensor.FloatToBrain(x-float32(brain(high)))
+	at(index)[k/m.Lanes%2], at(index + m.Lanes)[k/m.Lanes%2] = high, tensor.FloatToBrain(x-tensor.BrainToFloat(high))
 }
 
 func (m tileModel) weigh(a micro.Softmax) {
@@ -57,8 +57,7 @@ func (m tileModel) weigh(a micro.Softmax) {
 func (m tileModel) split(a micro.Convert) {
 	for i := range a.Rows {
 		for k, half := range row[uint16](a.Src, i, a.SrcStride, a.Columns) {
-			x := tensor.Load(tensor.Float16, unsafe.Pointer(&half))
-			m.put(float32(x), k, func(index int) *pair { return &row[pair](a.Dst, i, a.DstStride, a.Columns)[index] })
+			m.put(tensor.HalfToFloat(half), k, func(index int) *pair { return &row[pair](a.Dst, i, a.DstStride, a.Columns)[index] })
 		}
 	}
 }

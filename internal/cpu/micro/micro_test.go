@@ -8,6 +8,7 @@ import (
 	"testing"
 	"unsafe"
 
+	"github.com/flashcore-go/flashcore/internal/skip"
 	"github.com/flashcore-go/flashcore/internal/tensor"
 )
 
@@ -212,7 +213,8 @@ func TestConversions(t *testing.T) { eachSet(t, testConversions[float32], testCo
 func TestPartsAddUp(t *testing.T) {
 	parts := Families[0].Parts
 	if parts == nil {
-		t.Skip("no family here splits float16")
+		skip.Hardware(t, "splitting float16, which needs AMX")
+		return
 	}
 	halves, pairs := make([]uint16, 1<<16), make([][2]uint16, 1<<16)
 	for i := range halves {

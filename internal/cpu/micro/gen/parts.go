@@ -37,17 +37,13 @@ func (k kernel) splitHalves() {
 	shorten := func(v Vec) Vec {
 		return k.Mul(k.x86().result("VRANGEPS", smallerMagnitude, k.Constant(1<<16), v), k.Constant(1-0x1p-20))
 	}
-	dstRow, srcRow := k.Argument("Dst"), k.Argument("Src")
-	dstStride, srcStride := k.Argument("DstStride"), k.Argument("SrcStride")
-	k.Repeat(k.Argument("Rows"), func() {
-		dst, src := k.Copy(dstRow), k.Copy(srcRow)
+	k.eachRow([]string{"Dst", "Src"}, func(rows []Reg) {
+		dst, src := k.Copy(rows[0]), k.Copy(rows[1])
 		k.While(k.Argument("Columns"), 2*k.lanes(), func() {
 			k.storeParts(dst.At(0), dst.At(k.bytes), k.Load(float16Type, src.At(0)), k.Load(float16Type, src.At(k.bytes/2)), shorten)
 			k.Advance(dst, 2*k.bytes)
 			k.Advance(src, k.bytes)
 		})
-		k.AdvanceBy(dstRow, dstStride, 1)
-		k.AdvanceBy(srcRow, srcStride, 1)
 	})
 }
 
